@@ -1,0 +1,61 @@
+"""The stated limits, and the checks that turn a user's mistake into one clear sentence."""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+MAX_ARMS = 10_000
+MAX_ROUNDS = 10**9
+MAX_TRIALS = 10**12
+MAX_ROWS = 10_000
+MAX_SIMULATED = 10**8
+MAX_SEED = 2**32 - 1
+
+
+def real(name: str, value: Any) -> float:
+    """A finite Python float from any real scalar."""
+    number: Any = value.item() if getattr(value, "shape", None) == () else value
+    if type(number) is bool or not issubclass(type(number), Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not abs(number) < 1e300:
+        raise ValueError(f"{name} must be finite, not {value}")
+    return float(number)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    """A Python int from `low` to `high`. A float such as 1e6 will do."""
+    number = real(name, value)
+    if number != math.floor(number):
+        raise ValueError(f"{name} must be a whole number, not {value}")
+    if not low <= number <= high:
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {int(number):,}")
+    return int(number)
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping) and getattr(value, "ndim", 1) > 0
+
+
+def as_list(name: str, value: Any) -> list[Any]:
+    """One value or several, as a list."""
+    if is_list(value) and hasattr(value, "__len__") and len(value) > MAX_ROWS:
+        raise ValueError(f"{name} has {len(value):,} values; a study holds at most {MAX_ROWS:,} rows")
+    values = list(value) if is_list(value) else [value]
+    if not values:
+        raise ValueError(f"{name} is an empty list; give at least one value")
+    return values
+
+
+def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+    """`known[name]` in any letter case, or an error that suggests the nearest name."""
+    by_lower = {key.lower(): key for key in known}
+    wanted = str(name).strip().lower()
+    if wanted in by_lower:
+        return known[by_lower[wanted]]
+    near = difflib.get_close_matches(wanted, by_lower, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+    raise ValueError(f"unknown {kind} {name!r}.{hint} The choices are: {', '.join(known)}")

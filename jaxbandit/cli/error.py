@@ -1,0 +1,47 @@
+"""`jaxbandit error`."""
+
+import math
+
+import jaxbandit as jb
+from jaxbandit.cli import options as o
+
+
+def error(
+    rounds: o.Rounds,
+    problem: o.ProblemNames = None,
+    reward_means: o.RewardMeans = None,
+    cost_means: o.CostMeans = None,
+    reward_law: o.RewardLaw = None,
+    cost_law: o.CostLaw = None,
+    mechanism: o.Mechanisms = None,
+    trials: o.Trials = "10000",
+    seed: o.Seed = 0,
+    tolerance: o.Tolerance = 0.0,
+    confidence: o.Confidence = 0.95,
+    form: o.Format = o.Formats.table,
+    progress: o.Progress = None,
+    workers: o.Workers = None,
+    chunk_size: o.ChunkSize = None,
+) -> None:
+    """How often each mechanism misses the arm with the best reward per cost. Without -m: uniform, se and rcb."""
+    from jaxbandit.cli import output, parse
+    from jaxbandit.problems.hardness import hardness
+
+    problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
+    mechanisms = [parse.mechanism(spec) for spec in mechanism or ["uniform", "se", "rcb"]]
+    if not mechanism and isinstance(problems, jb.Problem) and math.isinf(hardness(problems).h1):
+        mechanisms.pop()
+        output.say("RCB is left out: its eta needs a finite H1, and this problem has none. Try -m rcb:alpha=1")
+    result = jb.error_probability(
+        problems,
+        mechanisms,
+        rounds=parse.numbers("--rounds", rounds),
+        trials=parse.count("--trials", trials),
+        seed=seed,
+        tolerance=tolerance,
+        confidence=confidence,
+        chunk_size=chunk_size,
+        workers=workers,
+        progress=progress,
+    )
+    output.show(result, form)

@@ -1,0 +1,28 @@
+"""The `jaxbandit` command."""
+
+import sys
+
+import typer
+
+from jaxbandit.cli.error import error
+from jaxbandit.cli.listing import listing
+
+app = typer.Typer(
+    help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(error)
+app.command("list")(listing)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = app(arguments or ["--help"], prog_name="jaxbandit", standalone_mode=False)
+    except (ValueError, TypeError, OSError, typer.TyperException) as mistake:
+        message = mistake.format_message() if isinstance(mistake, typer.TyperException) else str(mistake)
+        print(f"jaxbandit: {' '.join(message.split())}", file=sys.stderr)
+        status = 2
+    sys.exit(status or 0)

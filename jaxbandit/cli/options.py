@@ -1,0 +1,42 @@
+"""The options that the commands share. This imports nothing heavy, so that `--help` is quick."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+
+class Formats(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, case_sensitive=False)
+
+
+ProblemNames = Annotated[
+    list[str] | None, _option("Problem", "NAME", "A problem from `jaxbandit list`. Repeat it for several.", "--problem")
+]
+RewardMeans = Annotated[str | None, _option("Problem", "LIST", "Your own arms' mean rewards, such as .5,.6,.7")]
+CostMeans = Annotated[str | None, _option("Problem", "LIST", "Their mean costs. Without it every pull costs 1.")]
+RewardLaw = Annotated[str | None, _option("Problem", "LAW", "bernoulli (the default), beta or constant.")]
+CostLaw = Annotated[str | None, _option("Problem", "LAW", "bernoulli (the default), beta or constant.")]
+
+Mechanisms = Annotated[
+    list[str] | None,
+    _option("Study", "SPEC", "Such as se or rcb:eta=1,4,16. Repeat it for several.", "--mechanism", "-m"),
+]
+Rounds = Annotated[str, _option("Study", "LIST", "Pulls in each trial, such as 1000,1e4")]
+Trials = Annotated[str, _option("Study", "N", "Trials for each row.")]
+Seed = Annotated[int, _option("Study", "N", "The same seed gives the same figures.")]
+Tolerance = Annotated[float, _option("Study", "SHARE", "Count an arm within this share of the best as correct.")]
+Confidence = Annotated[float, _option("Study", "LEVEL", "The level of the intervals.")]
+
+Format = Annotated[Formats, _option("Output", None, "csv and json keep every digit.", "--format")]
+Progress = Annotated[
+    bool | None, _option("Output", None, "By default, on a terminal during long runs.", "--progress/--no-progress")
+]
+Workers = Annotated[int | None, _option("Machine", "N", "Threads. By default, one for each core.")]
+ChunkSize = Annotated[int | None, _option("Machine", "N", "The most trials in one compiled call.")]

@@ -1,0 +1,72 @@
+"""From the text of the options to problems and mechanisms."""
+
+import re
+from typing import Any
+
+from jaxbandit.checks import MAX_TRIALS, look_up, whole
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.registry import BUILT_IN
+from jaxbandit.problems import catalog
+from jaxbandit.problems.laws import with_means
+from jaxbandit.problems.problem import Problem
+
+
+def number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{option} needs a number such as 0.5, 10000 or 1e4, not {text!r}") from None
+
+
+def count(option: str, text: str) -> int:
+    return whole(option, number(option, text), 1, MAX_TRIALS)
+
+
+def numbers(option: str, text: str) -> list[float]:
+    items = [item.strip() for item in text.split(",")]
+    if any(re.fullmatch(r"0\d\d", item) for item in items[1:]):
+        raise ValueError(f"{option} {text}: commas separate values, so write thousands as 10000 or 1e4")
+    return [number(option, item) for item in items]
+
+
+def problems(
+    names: list[str] | None, rewards: str | None, costs: str | None, reward_law: str | None, cost_law: str | None
+) -> Problem | dict[str, Problem]:
+    if names:
+        if any(option is not None for option in (rewards, costs, reward_law, cost_law)):
+            raise ValueError("give either --problem or your own means and laws, not both")
+        found = {name: look_up("problem", name, catalog.NAMED)() for name in names}
+        return found if len(found) > 1 else found[names[0]]
+    if rewards is None:
+        raise ValueError("give a problem: --problem xia2016-10, or --reward-means .5,.6 with --cost-means .4,.5")
+    if costs is None and cost_law is not None:
+        raise ValueError("--cost-law needs --cost-means")
+    reward = with_means(numbers("--reward-means", rewards), reward_law or "bernoulli")
+    return Problem(
+        reward, None if costs is None else with_means(numbers("--cost-means", costs), cost_law or "bernoulli")
+    )
+
+
+def mechanism(spec: str) -> Mechanism:
+    """`name`, or `name:key=1,2:other=3`.
+
+    >>> mechanism("rcb:eta=1,4:label=mine")
+    RCB(eta=[1.0, 4.0], label='mine')
+    """
+    name, _, rest = spec.partition(":")
+    by_class_name = {cls.__name__.lower(): cls for cls in BUILT_IN.values()}
+    cls = by_class_name.get(name.lower()) or look_up("mechanism", name, BUILT_IN)
+    settings: dict[str, Any] = {}
+    for setting in re.split(r"[:,](?=\s*\w+\s*=)", rest) if rest else []:
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise ValueError(f"-m {spec}: write each setting as key=value, as in rcb:eta=1,4,16")
+        key = look_up(f"{name} setting", key, {key: key for key in (*cls.hyperparameters, "label")})
+        if key in settings:
+            raise ValueError(f"-m {spec}: {key} is given twice; list its values once, as in {key}=1,4")
+        if key == "label":
+            settings[key] = text
+        else:
+            values = numbers(f"-m {name}:{key}", text)
+            settings[key] = values if len(values) > 1 else values[0]
+    return cls(**settings)

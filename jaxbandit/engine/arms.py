@@ -1,0 +1,93 @@
+"""Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s), in every driver."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.engine.samplers import Compensated, Sampler, sampler_for
+from jaxbandit.lanes import paired, settle
+from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.stats import Stats
+from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import pytree, static
+
+# Each use of random bits has its own streams. Samples take stream 0.
+PHASE_SUMS, INIT, STEP, RECOMMEND = 1, 256, 512, 768
+
+
+class Sums(NamedTuple):
+    """Every leaf is [K, T], or [T] for one arm of each trial."""
+
+    pulls: Array
+    reward: Any
+    cost: Any
+    moments: tuple[Compensated, ...]  # centred reward², cost² and their product; empty unless a mechanism reads them
+
+
+@pytree
+class Arms:
+    reward: Sampler
+    cost: Sampler
+    scales: Any  # [2]: back to the user's units
+    count: int = static()
+    keeps_moments: bool = static(default=False)
+
+    @staticmethod
+    def of(problem: Problem) -> "Arms":
+        scales = np.array([problem.reward.scale, problem.cost.scale], np.float32)
+        return Arms(sampler_for(problem.reward), sampler_for(problem.cost), scales, problem.arms)
+
+    def unpulled(self, bits: Bits) -> Sums:
+        shape = (self.count, *bits.shape)
+        moments = (Compensated.zeros(shape),) * 3 if self.keeps_moments else ()
+        return Sums(jnp.zeros(shape, jnp.int32), self.reward.zeros(shape), self.cost.zeros(shape), moments)
+
+    def draw(self, bits: Bits, arm: Array, pulls: Array, count: int) -> list[tuple[Any, Any]]:
+        """The next `count` (reward, cost) pairs of an arm that has had `pulls` pulls; None for a constant.
+
+        `count` is 1 or a whole group. Groups begin after the opening pull, so a group must divide `pulls` − 1.
+        """
+        words: dict[int, Array] = {}
+
+        def values(side: int, sampler: Sampler) -> list[Any]:
+            group = sampler.group
+            if not sampler.random:
+                return [None] * count
+            place = pulls + (group - 1)
+            if group not in words:  # One hash has a word for the reward and a word for the cost.
+                ahead = jnp.arange(-(-count // group), dtype=jnp.int32).reshape(-1, *[1] * pulls.ndim)
+                words[group] = paired(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
+            drawn = settle(sampler.draw(words[group][..., side], arm))
+            first = place & group - 1 if count < group else 0
+            return [sampler.value(drawn[j // group], first + j % group) for j in range(count)]
+
+        return list(zip(values(0, self.reward), values(1, self.cost), strict=True))
+
+    def add(self, sums: Sums, reward: Any, cost: Any) -> Sums:
+        moments = sums.moments
+        if moments:  # Welford's update
+            n = sums.pulls.astype(jnp.float32)
+            dr = 0 if reward is None else reward - self.reward.mean(sums.reward, n)
+            dc = 0 if cost is None else cost - self.cost.mean(sums.cost, n)
+            moments = tuple(m.add(x * (n / (n + 1))) for m, x in zip(moments, (dr * dr, dc * dc, dr * dc), strict=True))
+        return Sums(sums.pulls + 1, self.reward.add(sums.reward, reward), self.cost.add(sums.cost, cost), moments)
+
+    def pull(self, sums: Sums, bits: Bits, arm: Array) -> Sums:
+        """The sums of `arm` after one more pull."""
+        return self.add(sums, *self.draw(bits, arm, sums.pulls, 1)[0])
+
+    def stats(self, sums: Sums, t: Array | None) -> Stats:
+        n = sums.pulls.astype(jnp.float32)
+        return Stats(
+            pulls=n,
+            reward_sum=self.reward.total(sums.reward, n),
+            cost_sum=self.cost.total(sums.cost, n),
+            reward_mean=self.reward.mean(sums.reward, n),
+            cost_mean=self.cost.mean(sums.cost, n),
+            reward_is_random=self.reward.random,
+            cost_is_random=self.cost.random,
+            _t=None if t is None else t.astype(jnp.float32),
+            _moments=tuple(moment.value for moment in sums.moments) or None,
+        )

@@ -1,0 +1,75 @@
+"""Sums of many Bernoulli pulls in one draw, from alias tables built in float64.
+
+`jax.random.binomial` will not do: it is slow, and its variance is wrong in float32 for large counts.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from jax import Array
+from scipy import special
+
+from jaxbandit.engine import alias
+from jaxbandit.problems.laws import Floats
+from jaxbandit.pytree import pytree
+
+_UNUSED = 2**31 - 1
+
+
+def _bits(size: int) -> int:
+    # By Hoeffding's inequality, less than 2^-33 lies further than 3.44·√size from the mean.
+    return alias.bits_for(min(size + 1, math.ceil(6.88 * math.sqrt(size)) + 2))
+
+
+def _room(arms: int, phases: int) -> int:
+    """Table entries for one law. It ignores the horizon, so that another horizon compiles nothing."""
+    return min(max(arms * phases * 2**10, 2**18), 2**21)
+
+
+def piece_sizes(arms: int, lengths: list[int]) -> np.ndarray:
+    """The counts to build tables for: the phases' own lengths if there is room, else powers of two."""
+    room = _room(arms, len(lengths)) // arms
+    sizes = sorted(set(lengths) - {0})
+    if sum(2 ** _bits(size) for size in sizes) > room:
+        sizes = [2**j for j in range(max(lengths).bit_length())]
+        sizes = sizes[: np.searchsorted(np.cumsum([2 ** _bits(size) for size in sizes]), room, side="right")]
+    return np.array(sizes + [_UNUSED] * (max(len(lengths), 30) - len(sizes)), np.int32)
+
+
+@pytree
+class Binomials:
+    """A table for each piece size and arm."""
+
+    table: Any  # flat
+    start: Any  # [pieces]
+    bits: Any  # [pieces]
+    least: Any  # [pieces, K]: the sum that a table's first column stands for
+
+    @staticmethod
+    def of(p: Floats, sizes: np.ndarray, phases: int) -> "Binomials":
+        table = np.zeros(_room(len(p), phases), np.uint32)
+        start, bits, least = (np.zeros(shape, np.int32) for shape in (len(sizes), len(sizes), (len(sizes), len(p))))
+        distinct, which = np.unique(p, return_inverse=True)
+        used = 0
+        for piece, size in enumerate(sizes[sizes != _UNUSED].tolist()):
+            first, weights = window(size, distinct)
+            start[piece], bits[piece], least[piece] = used, _bits(size), first[which]
+            used += len(p) << _bits(size)
+            table[start[piece] : used] = alias.build(weights)[which].ravel()
+        return Binomials(table, start, bits, least)
+
+    def draw(self, piece: Array, arm: Array, word: Array) -> Array:
+        """[K, T]: each arm's sum over one piece."""
+        bits = self.bits[piece]
+        return self.least[piece][:, None] + alias.draw(self.table, self.start[piece] + (arm << bits), bits, word)
+
+
+def window(size: int, p: Floats) -> tuple[np.ndarray, Floats]:
+    """For each p, the least count worth a column, and the relative probabilities from there up."""
+    width = min(2 ** _bits(size), size + 1)
+    first = np.clip(np.rint(size * p).astype(np.int64) - width // 2, 0, size + 1 - width)
+    k, p = first[:, None] + np.arange(width), p[:, None]
+    # Steps of the binomial coefficient, since a difference of log-gammas loses its digits at large sizes.
+    logs = np.log((size - k + 1) / np.maximum(k, 1)).cumsum(1) + special.xlogy(k, p) + special.xlog1py(size - k, -p)
+    return first, np.exp(logs - logs.max(1, keepdims=True))

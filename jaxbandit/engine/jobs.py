@@ -1,0 +1,107 @@
+"""From a problem, a mechanism and its horizons to the inputs of the compiled program."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit import checks
+from jaxbandit.engine.arms import Arms
+from jaxbandit.engine.merge import Merge
+from jaxbandit.engine.phases import Phases, has_binomial_sums
+from jaxbandit.engine.stepwise import Stepwise
+from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.stats import Task
+from jaxbandit.problems.problem import Problem
+
+Driver = Stepwise | Merge | Phases
+
+# Values × horizons × arms in one job: a bound on the memory of its narrowest tile.
+_MAX_OUTPUTS = 2**17
+
+
+class Program(NamedTuple):
+    """A pytree of everything that a run reads, apart from the seed and the trial numbers."""
+
+    mechanisms: Mechanism  # leaves [V]
+    arms: Arms
+    driver: Driver
+
+
+class Job(NamedTuple):
+    """The rows of a study that share one run: V points of a mechanism's grid at H horizons."""
+
+    problem: Problem
+    mechanisms: list[Mechanism]  # prepared
+    points: range
+    horizons: list[int]
+    driver: Driver
+
+    @property
+    def outputs(self) -> int:
+        return len(self.points) * len(self.horizons) * self.problem.arms
+
+    @property
+    def work(self) -> float:
+        """Roughly how long one trial takes, in pulls of a Bernoulli block merge: a nanosecond or two each."""
+        slow_draws = isinstance(self.driver, Merge) and not has_binomial_sums(self.problem)
+        return self.driver.work(self.problem.arms) * len(self.points) * (5 if slow_draws else 1)
+
+    @property
+    def draws_sums_at_once(self) -> bool:
+        return isinstance(self.driver, Phases) and self.driver.sizes is not None
+
+    def program(self) -> Program:
+        driver = self.driver.with_tables(self.problem) if isinstance(self.driver, Phases) else self.driver
+        return Program(jax.tree.map(_stack, *self.mechanisms), Arms.of(self.problem), driver)
+
+
+def check_horizons(rounds: Any) -> list[int]:
+    return [checks.whole("rounds", n, 1, checks.MAX_ROUNDS) for n in checks.as_list("rounds", rounds)]
+
+
+def check_problem(problem: Any) -> Problem:
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a jb.Problem, such as jb.catalog.xia2016(), not {type(problem).__name__}")
+    return problem
+
+
+def check_mechanism(mechanism: Any) -> Mechanism:
+    if isinstance(mechanism, type) and issubclass(mechanism, Mechanism):
+        raise TypeError(f"{mechanism.__name__} is a class; call it, as in {mechanism.__name__}()")
+    if not isinstance(mechanism, Mechanism):
+        raise TypeError(f"expected a mechanism such as jb.RCB(), not {mechanism!r}")
+    return mechanism
+
+
+def make_jobs(problem: Problem, mechanism: Mechanism, horizons: list[int]) -> list[Job]:
+    """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here."""
+    grid = dataclasses.replace(mechanism, label=None).grid()  # A new label must not compile anything.
+    distinct = sorted(set(horizons))
+    # A binomial sum costs the same at any horizon, and sharing it would make a row depend on its neighbours.
+    shares = mechanism.anytime and not (isinstance(mechanism, ScheduledMechanism) and has_binomial_sums(problem))
+    together = min(len(distinct), _MAX_OUTPUTS // problem.arms) if shares else 1
+    values = _MAX_OUTPUTS // (together * problem.arms)
+    jobs = []
+    for h in range(0, len(distinct), together):
+        prepared = [point.prepare(problem, Task(problem.arms, distinct[h])) for point in grid]
+        driver = _driver(problem, prepared[0], distinct[h : h + together])
+        for v in range(0, len(grid), values):
+            points = range(len(grid))[v : v + values]
+            jobs.append(Job(problem, prepared[v : v + values], points, distinct[h : h + together], driver))
+    return jobs
+
+
+def _driver(problem: Problem, mechanism: Mechanism, horizons: list[int]) -> Driver:
+    if isinstance(mechanism, ScheduledMechanism):
+        return Phases.plan(problem, mechanism, horizons)
+    if isinstance(mechanism, IndexMechanism) and mechanism.local:
+        return Merge.plan(problem.arms, horizons)
+    return Stepwise.plan(horizons)
+
+
+def _stack(*values: Any) -> Any:
+    traced = any(isinstance(value, jax.core.Tracer) for value in values)
+    return (jnp if traced else np).array(values, np.float32)

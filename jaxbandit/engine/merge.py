@@ -1,0 +1,119 @@
+"""The block merge: the pulls of a local index, at a cost per pull that does not grow with the arms.
+
+Let M(s) be the lowest index that an arm has shown before its pull s. Always pulling the largest index takes the
+pulls in falling order of M. So look a block of b pulls ahead on every arm, commit the block whose M is highest, and
+look further on that arm alone. At that moment each rival has at most b − 1 uncommitted pulls that rank higher, so
+with L rounds left, ⌊(L − (K − 1)(b − 1)) / b⌋ commits are certain to lie inside the true run. Smaller and smaller
+blocks, down to single pulls, then end on exactly the plain scan's state.
+"""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbandit.engine.arms import INIT, Sums
+from jaxbandit.engine.samplers import Coins
+from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.lanes import highest, put, settle, take
+from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.stats import Task
+from jaxbandit.pytree import pytree
+
+# Block sizes after the first, which is chosen for the horizon. A look-ahead is a loop that takes a whole group of
+# pulls at a time while the blocks are multiples of it, and then single pulls.
+_COARSE, _FINE = (2048, 512, 128, 32, 8), (3, 1)
+
+
+class Front(NamedTuple):
+    """How far each arm has got."""
+
+    sums: Sums
+    lowest: Array  # M, as an int32 key
+
+
+@pytree
+class Merge:
+    rounds: Any  # [H], rising
+    sizes: Any  # [levels]
+    commits: Any  # [H, levels]. The first level goes on from the horizon before; the others finish a copy of it.
+
+    @staticmethod
+    def plan(arms: int, horizons: list[int]) -> "Merge":
+        plans = (Merge._starting_with(Coins.group << j, arms, np.array(horizons, np.int32)) for j in range(10))
+        return min(plans, key=lambda plan: plan.work(arms))
+
+    @staticmethod
+    def _starting_with(top: int, arms: int, rounds: np.ndarray) -> "Merge":
+        sizes = np.array([top, *_COARSE, *_FINE], np.int32)
+        left, commits = rounds - arms, np.zeros((len(rounds), len(sizes)), np.int32)
+        for level, size in enumerate(sizes):
+            if level == 0 or size < top:
+                commits[:, level] = np.maximum(0, (left - (arms - 1) * (size - 1)) // size)
+                left -= commits[:, level] * size
+        commits[:, 0] = np.diff(commits[:, 0], prepend=0)
+        return Merge(rounds, sizes, commits)
+
+    def work(self, arms: int) -> float:
+        steps = np.where(self.commits > 0, self.commits + arms, 0)
+        return float((steps * (self.sizes + float(_commit_work(arms)))).sum())
+
+    def run(self, tile: Tile) -> Runs:
+        arms, bits = tile.arms, tile.bits
+        order = tile.mechanism.init(Task(arms.count, self.rounds[-1]), bits.fork(INIT))
+        opened = arms.pull(arms.unpulled(bits), bits, choose.arm_numbers(order))
+
+        def run_to(shared: Front, commits: Array) -> tuple[Front, Runs]:
+            def coarse(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
+                front = _merge(tile, order, fronts[1], Coins.group, self.sizes[i], commits[i])
+                return jax.tree.map(lambda new, old: jnp.where(i == 0, new, old), front, fronts[0]), front
+
+            def fine(i: Array, front: Front) -> Front:
+                return _merge(tile, order, front, 1, self.sizes[i], commits[i])
+
+            shared, front = lax.fori_loop(0, 1 + len(_COARSE), coarse, (shared, shared))
+            front = lax.fori_loop(1 + len(_COARSE), len(commits), fine, front)
+            # A NaN ranks last, so an arm that reaches one stays there, unless it is committed and so enters M.
+            met_nan = ((front.lowest == choose.LEAST) | jnp.isnan(_index(tile, front.sums))).any(0)
+            return shared, tile.finish(order, front.sums, ~met_nan)
+
+        start = Front(opened, jnp.full(order.shape, choose.MOST, jnp.int32))
+        return lax.scan(run_to, start, self.commits)[1]
+
+
+def _merge(tile: Tile, order: Array, front: Front, stride: int, size: Array, commits: Array) -> Front:
+    """Commit `commits` blocks of `size` pulls."""
+    arms = tile.arms
+
+    def look_ahead(block: Front, arm: Array) -> Front:
+        def one_stride(_: Any, block: Front) -> Front:
+            sums, shown = block.sums, []
+            for reward, cost in arms.draw(tile.bits, arm, sums.pulls, stride):
+                shown.append(_index(tile, jax.tree.map(lambda x: x[None], sums))[0])
+                sums = arms.add(sums, reward, cost)
+            return Front(sums, jnp.minimum(block.lowest, choose.ordered(reduce(jnp.minimum, shown), nan=choose.LEAST)))
+
+        return lax.fori_loop(jnp.int32(0), size // stride, one_stride, block)
+
+    def commit(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
+        done, ahead = fronts
+        leader = choose.first_of(ahead.lowest == highest(ahead.lowest), order)
+        # The first K steps commit empty blocks, and so give each arm its first look ahead.
+        arm = settle(jnp.where(i < arms.count, i, leader))
+        block = settle(take(ahead, arm))
+        return put(done, arm, block), put(ahead, arm, look_ahead(block, arm))
+
+    steps = jnp.where(commits > 0, commits + arms.count, 0)
+    return tile.repeat(steps, size + _commit_work(arms.count), commit, (front, front))[0]
+
+
+def _index(tile: Tile, sums: Sums) -> Array:
+    return tile.mechanism.checked_index(tile.arms.stats(sums, t=None))
+
+
+def _commit_work(arms: int) -> int:
+    """About how many pulls take as long as choosing and storing one block."""
+    return 12 + arms // 5

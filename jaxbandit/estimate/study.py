@@ -1,0 +1,43 @@
+"""A study's rows, and the jobs that fill them. Every mistake in them is raised here, before any work."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbandit import checks
+from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_problem, make_jobs
+from jaxbandit.problems.problem import Problem
+from jaxbandit.results.result import Row
+
+
+class Study(NamedTuple):
+    rows: list[Row]
+    jobs: list[Job]
+    places: list[tuple[int, int, int]]
+    """For each row: its job, and its value and horizon in that job's output."""
+
+
+def plan_study(problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds: Any) -> Study:
+    named = {str(name): one for name, one in problem.items()} if isinstance(problem, Mapping) else {None: problem}
+    if not named:
+        raise ValueError("the dict of problems is empty; give at least one")
+    problems = {name: check_problem(one) for name, one in named.items()}
+    mechanisms = [check_mechanism(one) for one in checks.as_list("mechanisms", mechanisms)]
+    horizons = check_horizons(rounds)
+    points = sum(math.prod(map(len, mechanism.swept.values())) for mechanism in mechanisms)
+    if (size := len(problems) * points * len(horizons)) > checks.MAX_ROWS:
+        raise ValueError(f"the study would have {size:,} rows, and the limit is {checks.MAX_ROWS:,}; split it up")
+    study = Study([], [], [])
+    for name, one in problems.items():
+        for mechanism in mechanisms:
+            places = {}
+            for job in make_jobs(one, mechanism, horizons):
+                for v, h in np.ndindex(len(job.points), len(job.horizons)):
+                    places[job.points[v], job.horizons[h]] = len(study.jobs), v, h
+                study.jobs.append(job)
+            for number, point in enumerate(mechanism.grid()):
+                study.rows.extend(Row(name, one, point, n) for n in horizons)
+                study.places.extend(places[number, n] for n in horizons)
+    return study

@@ -1,0 +1,97 @@
+"""The contract. A mechanism only decides; the engine draws the samples and keeps the statistics."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.hyperparameters import Hyperparameters
+from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.problems.problem import Problem
+
+
+class Mechanism(Hyperparameters):
+    """Chooses one arm at each step. `init`, `step` and `recommend` are pure, and run on the device."""
+
+    @property
+    def anytime(self) -> bool:
+        """True if it ignores the horizon, so that a list of horizons can share one run."""
+        return False
+
+    def prepare(self, problem: Problem, task: Task) -> "Mechanism":
+        """On the host, once for each row of a study: refuse a task that it cannot do, or return what is to run."""
+        if task.rounds < task.arms:
+            raise ValueError(f"{self.name} needs at least {task.arms} rounds for {task.arms} arms, not {task.rounds}")
+        return self
+
+    def init(self, task: Task, bits: Bits) -> Any:
+        """The mechanism's own state: a pytree whose arrays end in `bits.shape`."""
+        return ()
+
+    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+        """The next state, and the arm to pull [...]."""
+        raise TypeError(f"{type(self).__name__} must define step(self, state, stats, bits, task)")
+
+    def recommend(self, state: Any, stats: Stats, bits: Bits) -> Array:
+        """The arm that it names at the end [...]: by default, the best plain ratio."""
+        return choose.best(stats.ratio, bits)
+
+
+class IndexMechanism(Mechanism):
+    """Pulls each arm once, in random order, and from then on the arm with the largest `index`.
+
+    Set `local = True` if an arm's index reads only that arm's statistics and not `stats.t`. The engine can then
+    take pulls in blocks, with the same result and many times faster.
+
+    >>> class Optimist(IndexMechanism):
+    ...     c: float = 1.0
+    ...     local = True
+    ...     def index(self, stats):
+    ...         return (stats.reward_mean + self.c / jnp.sqrt(stats.pulls)) / stats.cost_mean
+    >>> Optimist(c=[1, 2]).grid()
+    [Optimist(c=1.0), Optimist(c=2.0)]
+    """
+
+    local = False
+
+    @property
+    def anytime(self) -> bool:
+        # Only `prepare` can tell an index the horizon.
+        return type(self).prepare is Mechanism.prepare
+
+    def index(self, stats: Stats) -> Array:
+        """[K, ...]: how much it wants each arm. Infinities are fine; a NaN spoils the trial."""
+        raise TypeError(f"{type(self).__name__} must define index(self, stats)")
+
+    def checked_index(self, stats: Stats) -> Array:
+        index = jnp.asarray(self.index(stats), jnp.float32)
+        if index.shape != stats.pulls.shape:
+            raise ValueError(
+                f"{type(self).__name__}.index must return one value for each arm and trial, in the shape of "
+                f"stats.pulls, {stats.pulls.shape}, but it returned the shape {index.shape}"
+            )
+        return index
+
+    def init(self, task: Task, bits: Bits) -> Any:
+        return choose.random_order(task.arms, bits) if self.local else ()
+
+    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+        index = self.checked_index(stats)
+        # The block merge needs a strict order, which near ties would break.
+        tied = choose.leaders(index, ulps=0) if self.local else choose.leaders(index)
+        wanted = jnp.where(stats.t <= task.arms, stats.pulls == 0, tied)
+        return state, choose.first_of(wanted, state) if self.local else choose.any_of(wanted, bits)
+
+
+class ScheduledMechanism(Mechanism):
+    """Pulls in phases whose lengths are known beforehand, so that the engine can draw a phase's sums at once.
+
+    The first phase pulls every arm. After each phase `step` returns, in place of one arm, a mask [K, ...] of the
+    arms to pull in the next.
+    """
+
+    def schedule(self, task: Task) -> list[tuple[int, int]]:
+        """On the host. For each phase: how many arms it pulls, and how many times each."""
+        raise TypeError(f"{type(self).__name__} must define schedule(self, task)")

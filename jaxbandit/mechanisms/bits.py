@@ -1,0 +1,65 @@
+"""Random bits as a pure function of (seed, trial, stream, arm, counter)."""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxbandit.pytree import pytree
+
+ARM_BITS = 14
+STREAM_BITS = 10
+
+
+def threefry(k0: Array, k1: Array, x0: Array, x1: Array) -> tuple[Array, Array]:
+    """Threefry-2x32 with all 20 rounds, bit for bit JAX's own. Written out, because JAX's rolled loop does not
+    vectorise on a CPU."""
+    keys, turns = (k0, k1, k0 ^ k1 ^ np.uint32(0x1BD11BDA)), (13, 15, 26, 6, 17, 29, 16, 24)
+    x0, x1 = jnp.broadcast_arrays(x0 + k0, x1 + k1)
+    for r in range(20):
+        turn = np.uint32(turns[r % 8])
+        x0 = lax.add(x0, x1)
+        x1 = lax.bitwise_xor(lax.bitwise_or(lax.shift_left(x1, turn), lax.shift_right_logical(x1, 32 - turn)), x0)
+        if r % 4 == 3:
+            j = r // 4 + 1
+            x0, x1 = x0 + keys[j % 3], x1 + (keys[(j + 1) % 3] + np.uint32(j))
+    return x0, x1
+
+
+def below(word: Array, count: ArrayLike) -> Array:
+    """A whole number from 0 to `count` − 1, for `count` under 2^16: the top half of the 64-bit product."""
+    count = jnp.asarray(count).astype(jnp.uint32)
+    return (((word >> 16) * count + ((word & 0xFFFF) * count >> 16)) >> 16).astype(jnp.int32)
+
+
+@pytree
+class Bits:
+    """The random numbers of a tile of trials at one step.
+
+    The five coordinates have their own places in Threefry's 128 input bits, so no two draws ever share an input.
+    """
+
+    seed: Array  # []
+    trial_high: Array  # [...], the trial number's bits from 32 up
+    trial_low: Array  # [...]
+    counter: ArrayLike = 0  # [] or [...]
+    stream: ArrayLike = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.trial_low.shape
+
+    def at(self, counter: ArrayLike) -> "Bits":
+        return replace(self, counter=counter)
+
+    def fork(self, number: ArrayLike) -> "Bits":
+        """Independent bits for the same step. A mechanism may use the numbers from 1 to 255."""
+        return replace(self, stream=jnp.add(self.stream, number))
+
+    def words(self, arm: ArrayLike = 0) -> tuple[Array, Array]:
+        """Two uint32 words for each trial, and for each `arm` if that has an axis of its own."""
+        stream, arm, counter = (jnp.asarray(x).astype(jnp.uint32) for x in (self.stream, arm, self.counter))
+        key = (self.trial_high << STREAM_BITS | stream) << ARM_BITS | arm
+        return threefry(self.seed, key, self.trial_low, counter)

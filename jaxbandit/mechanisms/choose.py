@@ -1,0 +1,88 @@
+"""Choosing an arm without favouring any position.
+
+Everything is a reduction over the leading axis: `argmax`, `sort` and `cumsum` are many times slower on a CPU.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit.lanes import highest
+from jaxbandit.mechanisms.bits import ARM_BITS, Bits, below
+
+NO_ARM = -1
+
+# Equal ratios such as 2/6 and 1/3 must tie, though division is not exact on every device.
+_FEW_ULPS = 4
+LEAST, MOST = -(2**31) + _FEW_ULPS, 2**31 - 1
+
+
+def arm_numbers(like: Array) -> Array:
+    """0 to K − 1 down the arm axis of an array [K, ...]."""
+    return lax.broadcasted_iota(jnp.int32, (len(like),) + (1,) * (like.ndim - 1), 0)
+
+
+def best(score: Array, bits: Bits, among: Array | None = None) -> Array:
+    """The arm with the highest score, ties broken afresh at random. NO_ARM if a score is NaN."""
+    return any_of(leaders(score, among), bits)
+
+
+def ordered(score: Array, nan: int) -> Array:
+    """int32 keys in the order of the float32 scores, one ulp to a step. Integers reduce faster on a CPU."""
+    raw = lax.bitcast_convert_type(score.astype(jnp.float32), jnp.int32)
+    return jnp.where(jnp.isnan(score), nan, jnp.where(raw < 0, -(raw & MOST), raw))
+
+
+def leaders(score: Array, among: Array | None = None, ulps: int = _FEW_ULPS) -> Array:
+    """A mask of the arms that share the highest score. It is empty if a score is NaN."""
+    keys = ordered(score, nan=MOST)
+    keys = keys if among is None else jnp.where(among, keys, LEAST)
+    top = highest(keys)
+    return (keys >= top - ulps) & (top != MOST)
+
+
+def any_of(mask: Array, bits: Bits) -> Array:
+    """One of the marked arms, each as likely as the next. NO_ARM if there is none."""
+    packed = pack(mask)
+    count = lax.population_count(packed).sum(0, dtype=jnp.uint32)
+    return jnp.where(count > 0, nth(packed, below(bits.words()[0], count)), NO_ARM)
+
+
+def pack(mask: Array) -> Array:
+    """A mask [K, ...] as uint32 words [ceil(K / 32), ...]."""
+    flags = mask.astype(jnp.uint32) << (arm_numbers(mask) % 32).astype(jnp.uint32)
+    if len(mask) <= 128:
+        return jnp.stack([flags[i : i + 32].sum(0, dtype=jnp.uint32) for i in range(0, len(mask), 32)])
+    flags = jnp.pad(flags, [(0, -len(mask) % 32)] + [(0, 0)] * (mask.ndim - 1))
+    return flags.reshape(-1, 32, *mask.shape[1:]).sum(1, dtype=jnp.uint32)
+
+
+def nth(packed: Array, n: Array) -> Array:
+    """The arm of the set bit that has `n` set bits before it."""
+    counts = lax.population_count(packed).astype(jnp.int32)
+    passed = lax.associative_scan(jnp.add, counts) <= n
+    row = passed.sum(0, dtype=jnp.int32)
+    n = n - jnp.where(passed, counts, 0).sum(0, dtype=jnp.int32)
+    word, arm = jnp.where(arm_numbers(packed) == row, packed, 0).max(0), 32 * row
+    for half in (16, 8, 4, 2, 1):
+        lower = lax.population_count(word & (1 << half) - 1).astype(jnp.int32)
+        upper = n >= lower
+        word, n, arm = jnp.where(upper, word >> half, word), n - upper * lower, jnp.where(upper, arm + half, arm)
+    return arm
+
+
+def random_order(arms: int, bits: Bits) -> Array:
+    """[K, ...]: a shuffled rank for each arm (Fisher–Yates), with the arm's number in the low bits."""
+    lanes = jnp.indices(bits.shape, jnp.int32, sparse=True)
+
+    def insert(i: Array, ranks: Array) -> Array:
+        j = (below(bits.words(i)[0], i + 1), *lanes)
+        return ranks.at[i].set(ranks[j]).at[j].set(i, unique_indices=True, mode="promise_in_bounds")
+
+    ranks = lax.fori_loop(jnp.int32(1), jnp.int32(arms), insert, jnp.zeros((arms, *bits.shape), jnp.int32))
+    return ranks << ARM_BITS | arm_numbers(ranks)
+
+
+def first_of(mask: Array, order: Array) -> Array:
+    """The marked arm that `random_order` ranks highest. NO_ARM if there is none."""
+    top = highest(jnp.where(mask, order, NO_ARM))
+    return jnp.where(top < 0, NO_ARM, top & (1 << ARM_BITS) - 1)

@@ -1,0 +1,58 @@
+"""Successive elimination: Algorithm 2 of Xia et al. (2016)."""
+
+import math
+from fractions import Fraction
+from functools import cache
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.base import Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.problems.problem import Problem
+
+
+class SuccessiveElimination(ScheduledMechanism):
+    """Drops the arm with the worst ratio after each phase.
+
+    There are K − 1 phases. By the end of phase k every survivor has
+
+        n_k = ⌈(rounds − K) / (H(K)·(K + 1 − k))⌉ pulls,   where H(K) = 1/2 + Σ 1/i for i from 2 to K.
+
+    A few rounds may go unused.
+
+    >>> SuccessiveElimination().schedule(Task(arms=3, rounds=100))
+    [(3, 25), (2, 12)]
+    """
+
+    def prepare(self, problem: Problem, task: Task) -> Mechanism:
+        if task.rounds <= task.arms:
+            raise ValueError(
+                f"{self.name} needs at least {task.arms + 1} rounds for {task.arms} arms, not {task.rounds}"
+            )
+        return self
+
+    def schedule(self, task: Task) -> list[tuple[int, int]]:
+        # In whole numbers, so that rounding cannot move a ceiling: ⌈x/m⌉ = ⌈⌈x⌉/m⌉.
+        share = math.ceil((task.rounds - task.arms) / _harmonic(task.arms))
+        survivors = range(task.arms, 1, -1)
+        totals = [0, *(-(-share // alive) for alive in survivors)]
+        return [(alive, totals[k + 1] - totals[k]) for k, alive in enumerate(survivors)]
+
+    def init(self, task: Task, bits: Bits) -> Array:
+        return jnp.ones((task.arms, *bits.shape), bool)
+
+    def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
+        worst = choose.best(-stats.ratio, bits, among=state)
+        alive = state & (choose.arm_numbers(state) != worst)
+        return alive, alive
+
+    def recommend(self, state: Array, stats: Stats, bits: Bits) -> Array:
+        return jnp.where(state, choose.arm_numbers(state), 0).max(0)
+
+
+@cache
+def _harmonic(arms: int) -> Fraction:
+    return sum((Fraction(1, i) for i in range(2, arms + 1)), Fraction(1, 2))

@@ -1,0 +1,66 @@
+"""Ratio confidence bound: Algorithm 3 of Xia et al. (2016), with the degenerate cases of its section 6."""
+
+import math
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.mechanisms.base import IndexMechanism, Mechanism
+from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.problems.hardness import hardness
+from jaxbandit.problems.problem import Problem
+
+# Divided by any pull count, this still exceeds every finite bound on a ratio.
+_URGENT = 1e37
+
+
+class RCB(IndexMechanism):
+    """Pulls the arm with the highest confidence bound on its ratio.
+
+    After n pulls with mean reward r and mean cost c, that bound is (r + √(α/n)) / (c − √(α/n)). While any arm's
+    denominator is 0 or less, it pulls the least pulled of those. A `Constant` reward or cost gets no radius.
+    Give `alpha` itself, or `eta` for α = η·rounds/H1, which uses the problem's true H1.
+
+    >>> RCB(), RCB(alpha=[0.5, 2])
+    (RCB(eta=16.0), RCB(alpha=[0.5, 2.0]))
+    """
+
+    eta: Real = None
+    alpha: Real = None
+    local = True
+
+    def __post_init__(self) -> None:
+        if self.eta is not None and self.alpha is not None:
+            raise ValueError("give RCB eta or alpha, not both: eta sets alpha = eta * rounds / H1")
+        if self.eta is None and self.alpha is None:
+            vars(self)["eta"] = 16
+        super().__post_init__()
+        self.require("eta", lambda eta: eta > 0, "positive")
+        self.require("alpha", lambda alpha: alpha > 0, "positive")
+
+    @property
+    def anytime(self) -> bool:
+        return self.eta is None
+
+    def prepare(self, problem: Problem, task: Task) -> Mechanism:
+        super().prepare(problem, task)
+        if self.eta is None:
+            return self
+        h1 = hardness(problem).h1
+        if math.isinf(h1):
+            cause = (
+                "several arms share the best ratio" if problem.correct().sum() > 1 else "an arm never costs anything"
+            )
+            raise ValueError(f"RCB's eta needs a finite H1, but {cause}; give alpha in its place, such as alpha=1")
+        # In float32, so that a traced eta gives the same alpha to the last bit.
+        return replace(self, eta=None, alpha=self.eta * np.float32(task.rounds / h1))
+
+    def index(self, stats: Stats) -> Array:
+        # Both bounds are multiplied by n, which leaves one root and one division.
+        radius = jnp.sqrt(self.alpha * stats.pulls)
+        reward = stats.reward_sum + radius if stats.reward_is_random else stats.reward_sum
+        cost = stats.cost_sum - radius if stats.cost_is_random else stats.cost_sum
+        return jnp.where(cost > 0, reward, _URGENT) / jnp.where(cost > 0, cost, stats.pulls)

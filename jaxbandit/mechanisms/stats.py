@@ -1,0 +1,66 @@
+"""What a mechanism may know: the task, and the statistics of its pulls so far."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.pytree import pytree, static
+
+
+@pytree
+class Task:
+    """The rules of a trial. `rounds` is an int on the host and an int32 scalar on the device."""
+
+    arms: int = static()
+    rounds: Any
+
+
+class MomentsWanted(Exception):
+    """Raised while tracing: the engine starts again, and this time keeps the sums behind the variances."""
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Each arm's pulls so far, as float32 arrays with the arm axis first. Values are scaled to at most 1."""
+
+    pulls: Array
+    reward_sum: Array
+    cost_sum: Array
+    reward_mean: Array
+    cost_mean: Array
+    reward_is_random: bool
+    cost_is_random: bool
+    _t: Array | None
+    _moments: tuple[Array, ...] | None
+
+    @property
+    def t(self) -> Array:
+        """The round being chosen, from 1. It has no arm axis."""
+        if self._t is None:
+            raise ValueError("an index with local = True must not read stats.t; remove one or the other")
+        return self._t
+
+    @property
+    def ratio(self) -> Array:
+        """Reward over cost: 0 when the reward sum is 0, else +∞ when the cost sum is 0 (equation 5)."""
+        return jnp.where(self.reward_sum == 0, 0, self.reward_sum / self.cost_sum)
+
+    @property
+    def reward_var(self) -> Array:
+        """The sample variance, with n − 1 below the line; 0 before the second pull."""
+        return self._moment(0)
+
+    @property
+    def cost_var(self) -> Array:
+        return self._moment(1)
+
+    @property
+    def covariance(self) -> Array:
+        return self._moment(2)
+
+    def _moment(self, which: int) -> Array:
+        if self._moments is None:
+            raise MomentsWanted
+        return self._moments[which] / jnp.maximum(self.pulls - 1, 1)

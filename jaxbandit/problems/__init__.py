@@ -1,0 +1,1 @@
+"""What is simulated: laws, problems and their hardness. Host side, float64."""

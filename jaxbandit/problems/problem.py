@@ -1,0 +1,83 @@
+"""A set of arms, each with a reward and a cost."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandit.checks import is_list
+from jaxbandit.problems.laws import Constant, Floats, Law
+
+SAME_RATIO = 1e-12
+SMALLEST_MEAN = 1e-15
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Problem:
+    """Arms that pay `reward` and charge `cost`, drawn independently. Without `cost`, every pull costs 1.
+
+    >>> import jaxbandit as jb
+    >>> problem = Problem(jb.Bernoulli([0.5, 0.6]), jb.Constant([2, 3]), names=["a", "b"])
+    >>> problem.ratios, problem.correct()
+    (array([0.25, 0.2 ]), array([ True, False]))
+    """
+
+    reward: Law
+    cost: Law
+    names: tuple[str, ...]
+
+    def __init__(self, reward: Law, cost: Law | None = None, names: Iterable[str] | None = None) -> None:
+        _check_law("reward", reward)
+        arms = len(reward.mean)
+        cost = Constant(np.ones(arms)) if cost is None else cost
+        _check_law("cost", cost)
+        if len(cost.mean) != arms:
+            raise ValueError(f"reward has {arms} arms but cost has {len(cost.mean)}; give both for every arm")
+        if arms < 2:
+            raise ValueError("a problem needs at least 2 arms, but this has 1")
+        vars(self).update(reward=reward, cost=cost, names=_names(range(arms) if names is None else names, arms))
+
+    @property
+    def arms(self) -> int:
+        return len(self.names)
+
+    @property
+    def ratios(self) -> Floats:
+        """Mean reward over mean cost: 0 for an arm that never pays, else infinite for one that never costs."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self.reward.mean == 0, 0.0, self.reward.mean / self.cost.mean)
+
+    def correct(self, tolerance: float = 0.0) -> NDArray[np.bool_]:
+        """Which arms have the best ratio, or lose at most the share `tolerance` of it."""
+        return self.losses <= tolerance + SAME_RATIO
+
+    @property
+    def losses(self) -> Floats:
+        """The share of the best ratio that each arm loses."""
+        ratios = self.ratios
+        with np.errstate(invalid="ignore"):
+            return np.where(ratios >= ratios.max() * (1 - SAME_RATIO), 0.0, 1 - ratios / ratios.max())
+
+
+def _check_law(role: str, law: Law) -> None:
+    if not isinstance(law, Law):
+        raise TypeError(f"{role} must be a law such as jb.Bernoulli([0.5, 0.6]), not {type(law).__name__}")
+    for arm in np.flatnonzero((law.mean > 0) & (law.mean < SMALLEST_MEAN * law.scale))[:1]:
+        raise ValueError(
+            f"the mean {role} of arm {arm}, {law.mean[arm]:g}, is too small for 32-bit arithmetic; "
+            f"it must be 0 or at least {SMALLEST_MEAN * law.scale:g}"
+        )
+
+
+def _names(given: Iterable[object], arms: int) -> tuple[str, ...]:
+    if not is_list(given):
+        raise TypeError(f"names must be a list with one name for each arm, not {given!r}")
+    names = tuple(map(str, given))
+    if len(names) != arms:
+        raise ValueError(f"there are {arms} arms but {len(names)} names; give one name for each arm")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{count} arms are named {name!r}; give each arm its own name")
+    return names

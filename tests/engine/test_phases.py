@@ -1,0 +1,45 @@
+"""Phase sums against the plain scan."""
+
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+
+import jaxbandit as jb
+from tests.helpers import assert_frequencies, assert_same_means, assert_same_runs, reference_problem
+from tests.plain import PlainElimination, PlainUniform
+
+
+def features(runs):
+    runs = jax.device_get(runs)
+    named = runs.choice[:, None] == np.arange(runs.pulls.shape[1])
+    return np.c_[named, runs.pulls, runs.reward_sum, runs.cost_sum, runs.reward_sum**2, runs.reward_sum * runs.cost_sum]
+
+
+@pytest.mark.parametrize("cost", ["bernoulli", "constant"])
+def test_phase_sums_agree_with_the_plain_scan_in_distribution(cost):
+    problem = reference_problem("dear-best", "bernoulli", cost)
+    pairs = (jb.Uniform(), (PlainUniform(), 100)), (jb.SuccessiveElimination(), PlainElimination.matching(6, 100))
+    for mechanism, (plain, used) in pairs:
+        fast = jb.simulate(problem, mechanism, rounds=100, trials=100_000)
+        assert (fast.pulls.sum(1) == used).all()
+        assert_same_means(features(fast), features(jb.simulate(problem, plain, rounds=used, trials=100_000, seed=1)))
+
+
+def test_pulls_drawn_one_by_one_are_the_plain_scans_at_every_shared_horizon():
+    problem, options = reference_problem("dear-best", "beta", "bernoulli"), {"trials": 32}
+    together = jb.simulate(problem, jb.Uniform(), rounds=[6, 40, 41, 300], **options)
+    for place, rounds in enumerate([6, 40, 41, 300]):
+        plain = jb.simulate(problem, PlainUniform(), rounds=rounds, **options)
+        assert_same_runs(jax.tree.map(lambda x, place=place: x[place], together), plain)
+
+
+@pytest.mark.parametrize(("arms", "each", "trials"), [(2, 4 * 10**8, 20_000), (3000, 23_456, 32)])
+def test_a_phase_too_long_for_one_table_is_still_binomial(arms, each, trials):
+    problem = jb.Problem(jb.Bernoulli([0.03] * arms))
+    runs = jax.device_get(jb.simulate(problem, jb.Uniform(), rounds=arms * each, trials=trials))
+    assert (runs.pulls == each).all()
+    edges = np.unique(stats.binom.ppf(np.linspace(0, 1, 40), each, 0.03)) + 0.5
+    assert_frequencies(
+        np.histogram(runs.reward_sum.astype(float), edges)[0], np.diff(stats.binom.cdf(edges, each, 0.03))
+    )

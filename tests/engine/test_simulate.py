@@ -1,0 +1,80 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxbandit as jb
+from jaxbandit.engine.chunk import compiled, tiling, trial_words
+from jaxbandit.engine.jobs import make_jobs
+from tests.helpers import assert_same_runs, reference_problem
+from tests.plain import PlainUniform
+
+TINY = reference_problem("tiny")
+MIXED = reference_problem("tiny", "beta", "bernoulli")
+ONE_OF_EACH_DRIVER = [
+    (TINY, jb.SuccessiveElimination()),
+    (MIXED, jb.Uniform()),
+    (MIXED, jb.RCB(eta=[4, 16])),
+    (TINY, PlainUniform()),
+]
+
+
+def test_it_runs_under_a_users_jit_and_vmap():
+    def run(seed, eta):
+        return jb.simulate(TINY, jb.RCB(eta=eta), rounds=200, trials=20, seed=seed)
+
+    mapped = jax.jit(jax.vmap(run))(jnp.array([7, 8]), jnp.array([0.3, 16.0]))
+    assert_same_runs(jax.tree.map(lambda x: x[0], mapped), run(7, 0.3))
+    assert_same_runs(jax.tree.map(lambda x: x[1], mapped), run(8, 16))
+
+
+def test_it_runs_under_jit_with_nothing_traced_or_a_traced_sweep():
+    def run(mechanism):
+        return jb.simulate(TINY, mechanism, rounds=50, trials=20)
+
+    assert_same_runs(jax.jit(lambda: run(jb.Uniform()))(), run(jb.Uniform()))
+    assert_same_runs(jax.jit(lambda etas: run(jb.RCB(eta=etas)))(jnp.array([1.0, 9.0])), run(jb.RCB(eta=[1, 9])))
+
+
+@pytest.mark.parametrize(("problem", "mechanism"), ONE_OF_EACH_DRIVER)
+def test_x64_changes_nothing(problem, mechanism):
+    expected = jb.simulate(problem, mechanism, rounds=100, trials=20)
+    with jax.enable_x64():
+        found = jb.simulate(problem, mechanism, rounds=100, trials=20)
+    assert_same_runs(found, expected)
+    assert [x.dtype for x in found] == [x.dtype for x in expected]
+
+
+@pytest.mark.parametrize(("problem", "mechanism"), ONE_OF_EACH_DRIVER)
+def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem, mechanism):
+    job = make_jobs(problem, mechanism, [1000])[0]
+    tiles, width = tiling(job, "gpu", 10**6)
+    traced = compiled("gpu").trace(job.program(), np.uint32(0), trial_words(0), None, tiles=tiles, width=width)
+    cuda, cpu = (traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "cpu"))
+    assert width >= 10**5
+    assert "stablehlo.while" in cuda and "custom_call" not in cuda
+    assert "optimization_barrier" in cpu and "optimization_barrier" not in cuda
+
+
+def test_trial_numbers_carry_past_32_bits():
+    program = make_jobs(MIXED, jb.Uniform(), [30])[0].program()
+    across, after, start = (
+        np.asarray(compiled("cpu")(program, np.uint32(0), trial_words(first), None, tiles=1, width=16).reward_sum)
+        for first in (2**32 - 8, 2**32, 0)
+    )
+    np.testing.assert_array_equal(across[..., 8:], after[..., :8])
+    assert not np.isin(after, start).any()
+
+
+def test_a_trial_depends_on_its_seed_and_number_alone():
+    few, many, other = (
+        jb.simulate(MIXED, jb.Uniform(), rounds=300, trials=trials, seed=seed)
+        for trials, seed in [(5, 0), (5000, 0), (5000, 1)]
+    )
+    assert_same_runs(few, jax.tree.map(lambda x: x[:5], many))
+    assert len(np.unique(np.r_[many.reward_sum, other.reward_sum], axis=0)) == 10_000
+
+
+def test_too_much_output_is_refused():
+    with pytest.raises(ValueError, match="limit is 100,000,000"):
+        jb.simulate(jb.catalog.xia2016(), jb.Uniform(), rounds=10, trials=10**7 + 1)

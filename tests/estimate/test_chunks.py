@@ -1,0 +1,101 @@
+import signal
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import jaxbandit as jb
+from tests.helpers import ROOT, reference_problem, run_python
+from tests.plain import PlainUniform
+
+TINY = reference_problem("tiny")
+
+
+@pytest.mark.parametrize(
+    ("family", "mechanism"),
+    [("bernoulli", jb.SuccessiveElimination()), ("beta", jb.Uniform()), ("beta", jb.RCB(eta=[1, 16]))],
+    ids=repr,
+)
+def test_chunk_size_and_workers_change_no_figure(family, mechanism):
+    problem = reference_problem("dear-best", family, family)
+    for trials, chunk_sizes in [(1, [1]), (2, [1, 2]), (17, [1, 16]), (1001, [1000, 13])]:
+        expected = jb.error_probability(problem, mechanism, rounds=300, trials=trials)
+        for chunk_size, workers in zip(chunk_sizes, (1, 3), strict=False):
+            found = jb.error_probability(
+                problem, mechanism, rounds=300, trials=trials, chunk_size=chunk_size, workers=workers
+            )
+            assert found.records == expected.records
+            np.testing.assert_array_equal(found.pulls, expected.pulls)
+
+
+def test_chunks_spread_over_several_devices():
+    code = """
+import jaxbandit as jb
+from jaxbandit.estimate import chunks
+from tests.helpers import reference_problem
+used, compiled = set(), chunks.compiled("cpu")
+def spy(*arguments, **options):
+    runs = compiled(*arguments, **options)
+    used.update(runs.choice.devices())
+    return runs
+chunks.compiled = lambda platform: spy
+result = jb.error_probability(reference_problem("tiny"), jb.SuccessiveElimination(), rounds=50, trials=900)
+print(len(used), result.records)
+"""
+    here = jb.error_probability(TINY, jb.SuccessiveElimination(), rounds=50, trials=900)
+    assert run_python(code, JAX_NUM_CPU_DEVICES="3", JAX_PLATFORMS="cpu").strip() == f"3 {here.records}"
+
+
+def test_host_memory_does_not_grow_with_the_trials():
+    def peak(trials):
+        tracemalloc.start()
+        jb.error_probability(TINY, jb.Uniform(), rounds=30, trials=trials, chunk_size=10_000, workers=1)
+        return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+
+    peak(10_000)
+    assert peak(10**7)[0] < 1.5 * peak(10**5)[0]
+
+
+@pytest.mark.parametrize("mechanism", [jb.RCB(alpha=1), jb.SuccessiveElimination(), PlainUniform()], ids=repr)
+def test_asking_whether_to_go_on_changes_no_figure(mechanism, monkeypatch):
+    problem, options = reference_problem("tiny", "beta"), {"rounds": 50_000, "trials": 16, "workers": 1}
+    expected = jb.error_probability(problem, mechanism, **options)
+    monkeypatch.setattr("jaxbandit.estimate.chunks._LONG_ON_A_CPU", 0)
+    assert jb.error_probability(problem, mechanism, **options).records == expected.records
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.parametrize("mechanism", ["rcb", "se"])
+def test_ctrl_c_ends_a_chunk_that_would_run_for_hours(mechanism):
+    code = f"""
+import signal
+from jaxbandit.cli.main import main
+from jaxbandit.engine import tile
+signal.signal(signal.SIGINT, signal.default_int_handler)
+class Loud(set):
+    def __contains__(self, ticket):
+        print(flush=True)
+        return super().__contains__(ticket)
+tile.abandoned = Loud()
+main("error --problem xia2016-10-beta -m {mechanism} --rounds 1e9 --trials 1e6".split())
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as run:
+        try:
+            assert run.stdout.readline() == b"\n"
+            run.send_signal(signal.SIGINT)
+            assert b"Traceback" not in run.communicate(timeout=60)[1]
+            assert run.returncode == 130
+        finally:
+            run.kill()
+
+
+def test_the_progress_bar_goes_to_stderr_and_only_when_wanted(capsys):
+    jb.error_probability(TINY, jb.Uniform(), rounds=30, trials=9)
+    assert capsys.readouterr() == ("", "")
+    jb.error_probability(TINY, jb.Uniform(), rounds=30, trials=9, progress=True)
+    out, err = capsys.readouterr()
+    assert not out and "100%" in err and "left" in err

@@ -1,0 +1,76 @@
+import csv
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax
+import numpy as np
+from scipy import stats
+
+import jaxbandit as jb
+from jaxbandit.problems.laws import with_means
+
+ROOT = Path(__file__).parent.parent
+
+# The chance that a correct program fails one seeded statistical check: that of four standard errors.
+UNLIKELY = 2 * stats.norm.sf(4)
+
+
+def reference(name):
+    with open(ROOT / "tests" / "data" / f"{name}.csv") as file:
+        return list(csv.DictReader(file))
+
+
+def reference_problem(name, reward="bernoulli", cost="bernoulli"):
+    row = next(row for row in reference("problems") if row["problem"] == name)
+    rewards, costs = (np.array(row[column].split(), float) for column in ("reward_means", "cost_means"))
+    return jb.Problem(with_means(rewards, reward), with_means(costs, cost))
+
+
+def assert_frequencies(counts, probabilities):
+    """A chi-squared test, with the outcomes that are too rare for it pooled."""
+    counts, expected = np.asarray(counts), np.asarray(probabilities) * np.sum(counts)
+    assert counts[expected == 0].sum() == 0
+    rare = expected < 20
+    counts, expected = np.r_[counts[~rare], counts[rare].sum()], np.r_[expected[~rare], expected[rare].sum()]
+    if expected[-1] < 20:
+        counts, expected = np.r_[counts[:-2], counts[-2:].sum()], np.r_[expected[:-2], expected[-2:].sum()]
+    assert stats.chi2.sf(((counts - expected) ** 2 / expected).sum(), len(counts) - 1) > UNLIKELY
+
+
+def assert_same_means(first, second):
+    """Two independent samples, with trials on the first axis."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    stderr = np.sqrt(first.var(0) / len(first) + second.var(0) / len(second))
+    assert (abs(first.mean(0) - second.mean(0)) <= 4 * stderr + 1e-6 * abs(first.mean(0))).all()
+
+
+def assert_same_runs(first, second):
+    for name in jb.Runs._fields:
+        np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
+
+
+def run_python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextmanager
+def compilations():
+    """Yields a list that gains an entry whenever JAX traces or compiles a function."""
+    seen = []
+
+    def listen(event, duration, **details):
+        if event.startswith("/jax/core/compile/"):
+            seen.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

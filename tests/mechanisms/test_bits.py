@@ -1,0 +1,27 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.random import threefry_2x32
+
+from jaxbandit.mechanisms.bits import Bits, below, threefry
+
+
+def test_threefry_is_jaxs_own():
+    rng = np.random.default_rng(0)
+    for key in rng.integers(0, 2**32, (5, 2), np.uint32):
+        counters = rng.integers(0, 2**32, (2, 100), np.uint32)
+        expected = threefry_2x32(jnp.asarray(key), jnp.asarray(counters.ravel())).reshape(2, -1)
+        np.testing.assert_array_equal(threefry(*jnp.asarray(key), *jnp.asarray(counters)), expected)
+
+
+def test_no_two_coordinates_share_a_draw():
+    ranges = [0, 1, 2**32 - 1], [0, 1, 232], [0, 1, 2**32 - 1], [0, 1, 10**9], [0, 1, 256, 1023], [0, 1, 9999]
+    *place, arm = (jnp.asarray(axis.ravel().astype(np.uint32)) for axis in np.meshgrid(*ranges))
+    words = np.stack(jax.jit(Bits.words)(Bits(*place), arm), 1)
+    assert len(np.unique(words, axis=0)) == len(words)
+
+
+def test_below_is_the_top_half_of_the_product():
+    words = np.r_[0, 2**32 - 1, np.random.default_rng(0).integers(0, 2**32, 1000)].astype(np.uint64)
+    for count in (1, 3, 10_000):
+        np.testing.assert_array_equal(below(jnp.asarray(words.astype(np.uint32)), count), words * count >> 32)

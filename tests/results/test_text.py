@@ -1,0 +1,22 @@
+import csv
+import io
+
+import jaxbandit as jb
+from jaxbandit.results import text
+from tests.helpers import reference_problem
+
+
+def test_a_result_reads_well_in_a_terminal_and_is_safe_in_a_notebook():
+    result = jb.error_probability(reference_problem("tiny"), jb.Uniform(label="<b>"), rounds=range(3, 103), trials=1000)
+    lines = repr(result).splitlines()
+    assert lines[0].split() == list(result.table)
+    assert lines[1].split()[:3] == ["<b>", "3", "1,000"]
+    assert len(lines) == 63 and lines[31].startswith("...") and "95% interval" in lines[-1]
+    assert "&lt;b&gt;" in result._repr_html_() and "<b>" not in result._repr_html_()
+
+
+def test_csv_keeps_text_as_text_and_every_digit():
+    records = [{"name": name, "x": -0.1 - 0.2} for name in ("=1+1", 'a,\n"b"', "007")]
+    rows = list(csv.DictReader(io.StringIO(text.as_csv(records))))
+    assert [row["name"] for row in rows] == ["'=1+1", 'a,\n"b"', "007"]
+    assert float(rows[0]["x"]) == -0.1 - 0.2
