@@ -1,1 +1,1 @@
-"""Speed, as ratios from one run: `python -m benchmarks`."""
+"""Speed, as ratios from one run: `scripts/bench`."""

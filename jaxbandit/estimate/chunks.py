@@ -16,6 +16,7 @@ from jaxbandit.engine.chunk import compiled, tiling, trial_words, widest_tile
 from jaxbandit.engine.jobs import Job, Program
 from jaxbandit.estimate.progress import progress_bar
 from jaxbandit.estimate.tally import Tally
+from jaxbandit.mechanisms.base import Mechanism
 
 _tickets = itertools.count()
 
@@ -81,10 +82,7 @@ def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
         runs = jax.tree.map(lambda x: _by_trial(np.asarray(x))[..., : chunk.trials], tiled)
         if not runs.ok.all():
             value, _, trial = np.argwhere(~runs.ok)[0]
-            raise ValueError(
-                f"{jobs[chunk.job].mechanisms[value]!r} gave a NaN index, or chose no arm, in trial "
-                f"{chunk.first + trial}; look for 0/0 where an arm's reward and cost so far are both 0"
-            )
+            raise ValueError(_spoiled(jobs[chunk.job].mechanisms[value], chunk.first + trial))
         return Tally.of(runs)
 
     tallies: dict[int, Tally] = {}
@@ -107,6 +105,13 @@ def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
             tile.abandoned.add(ticket)
             pool.shutdown(cancel_futures=True)
             tile.abandoned.remove(ticket)
+
+
+def _spoiled(mechanism: Mechanism, trial: int) -> str:
+    message = f"{mechanism!r} gave a NaN index in trial {trial}: look for 0/0 where an arm's sums are still 0"
+    if getattr(mechanism, "local", False):
+        message += ". Or its index reads other arms, which local = True rules out"
+    return message
 
 
 def _chunk_size(job: Job, settings: Settings) -> int:

@@ -32,7 +32,7 @@ def error_probability(
     also accepts an arm within that share of the best ratio. `chunk_size` and `workers` change no figure.
 
     >>> import jaxbandit as jb
-    >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=100_000)
+    >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=10**6)
     >>> result.table.error.round(2).tolist()
     [0.57, 0.31]
     """

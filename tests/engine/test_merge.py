@@ -87,7 +87,7 @@ def test_the_merge_needs_no_smoothness_and_ignores_a_nan_that_is_never_reached(r
     problem, options = reference_problem("dear-best"), {"rounds": rounds, "trials": 288}
     merged, plain = (run(problem, Jagged(poison=[-1, 46]), **options) for run in (jb.simulate, simulate_stepwise))
     assert merged.ok[0].all()
-    assert merged.ok[1].all() == (rounds <= 100)
+    assert merged.ok[1].all() == (rounds <= 7)
     # Only the merge looks at the index after the very last pull.
     same = np.asarray(~((plain.pulls[1] == 46) & (plain.cost_sum[1] % 2 == 0)).any(1))
     np.testing.assert_array_equal(merged.ok[1][same], plain.ok[1][same])

@@ -88,10 +88,11 @@ def test_the_beta_table_has_its_stated_accuracy(a, b):
     mean = mass @ (low + width / 2)
     assert mean == pytest.approx(exact.mean(), rel=1e-6)
     assert mass @ ((low + width / 2 - mean) ** 2 + width**2 / 12) == pytest.approx(exact.var(), rel=1e-4)
-    x = np.r_[exact.ppf(np.linspace(0, 1, 999)), np.geomspace(1e-9, 0.5, 300), 1 - np.geomspace(1e-4, 0.5, 300)]
-    x = x[(x >= 1e-9) & (x <= 1 - 1e-4)]
+    x = np.r_[exact.ppf(np.linspace(0, 1, 999)), np.geomspace(1e-9, 0.5, 300), 1 - np.geomspace(1e-6, 0.5, 300)]
+    x = x[(x >= 1e-9) & (x <= 1 - 1e-6)]
     cdf = np.clip((x[:, None] - low) / np.maximum(width, 1e-300), 0, 1) @ mass
-    assert abs(cdf - exact.cdf(x)).max() < 3e-5
+    # The values are float32, so x itself is known only to one ulp.
+    assert (exact.cdf(x * (1 - 2**-24)) - 3e-5 < cdf).all() and (cdf < exact.cdf(x * (1 + 2**-24)) + 3e-5).all()
 
 
 def test_beta_draws_agree_with_scipy():
@@ -100,7 +101,9 @@ def test_beta_draws_agree_with_scipy():
     assert draws.min() >= 0 and draws.max() <= 1
     for arm, (a, b) in enumerate(BETAS):
         edges = np.r_[stats.beta.ppf(np.linspace(0, 1, 2000), a, b), np.geomspace(1e-9, 0.5, 30)]
-        edges = np.unique(np.r_[-1, edges[(edges >= 1e-9) & (edges <= 1 - 1e-4)], 2])
+        edges = edges[(edges >= 1e-9) & (edges <= 1 - 1e-4)].astype(np.float32)
+        # Half way between two float32 values, where rounding moves no draw across.
+        edges = np.unique(np.r_[-1, edges.astype(float) + np.spacing(edges) / 2, 2])
         assert_frequencies(np.histogram(draws[:, arm], edges)[0], np.diff(stats.beta.cdf(edges, a, b)))
 
 

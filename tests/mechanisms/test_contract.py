@@ -114,6 +114,18 @@ def test_a_local_index_may_not_read_the_round():
         jb.error_probability(TINY, Liar(), rounds=20)
 
 
+@pytest.mark.parametrize("others", [lambda stats: stats.pulls.sum(0), lambda stats: len(stats.pulls)])
+def test_a_local_index_may_not_read_other_arms(others):
+    class Nosy(jb.IndexMechanism):
+        local = True
+
+        def index(self, stats):
+            return stats.reward_mean + others(stats) / stats.pulls
+
+    with pytest.raises(ValueError, match="reads other arms"):
+        jb.error_probability(TINY, Nosy(), rounds=20, trials=10)
+
+
 def test_an_index_of_the_wrong_shape_is_explained():
     class Flat(jb.IndexMechanism):
         def index(self, stats):

@@ -1,0 +1,71 @@
+"""The cases. A contender takes (trials, seed) and returns its estimate with a standard error."""
+
+import math
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+import jaxbandit as jb
+
+PAPER_ETAS = [9 / 16, *2.0 ** np.arange(12), 2.0**20]
+
+
+class Contender(NamedTuple):
+    name: str
+    run: Callable
+    trials: int
+    pulls: float  # in one trial
+    compiles: bool = True
+
+
+def errors(problem, mechanism, rounds, trials, name="jaxbandit"):
+    def run(trials, seed):
+        result = jb.error_probability(problem, mechanism, rounds=rounds, trials=trials, seed=seed, progress=False)
+        record = next(record for record in result.records if record.get("eta", 16) == 16)
+        return record["error"], record["stderr"]
+
+    return Contender(name, run, trials, rounds * len(mechanism.grid()))
+
+
+def baseline_errors(name, function, problem, rounds, batch, batches=1):
+    def run(trials, seed):
+        one_batch = getattr(import_module(f"benchmarks.{name.lower()}_baselines"), function)
+        choices = np.concatenate([one_batch(problem, rounds, batch, seed * batches + i) for i in range(batches)])
+        error = 1 - problem.correct()[choices].mean()
+        return error, math.sqrt(error * (1 - error) / trials)
+
+    return Contender(name, run, batch * batches, rounds, compiles=name != "NumPy")
+
+
+def rcb(arms, rounds, trials):
+    problem = jb.catalog.xia2016(arms)
+    return [
+        errors(problem, jb.RCB(), rounds, trials),
+        errors(problem, jb.RCB(eta=PAPER_ETAS), rounds, trials // 10, name="jaxbandit, 14 etas"),
+        baseline_errors("NumPy", "rcb", problem, rounds, 8192 if arms == 10 else 4096),
+        baseline_errors("Numba", "rcb", problem, rounds, trials // 25),
+        baseline_errors("JAX", "rcb", problem, rounds, 2048 if arms == 10 else 256),
+    ]
+
+
+def against_numpy(problem, mechanism, function, rounds, trials, batch, batches=1):
+    return [
+        errors(problem, mechanism, rounds, trials),
+        baseline_errors("NumPy", function, problem, rounds, batch, batches),
+    ]
+
+
+TEN, BETA = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
+UNTUNED = jb.Problem(*map(jb.Bernoulli, np.random.default_rng(7).uniform(0.1, 0.9, (2, 23))))
+
+CASES = {
+    "rcb-10": rcb(10, 10_000, 200_000),
+    "rcb-50": rcb(50, 35_000, 50_000),
+    "rcb-beta-10": against_numpy(BETA, jb.RCB(), "rcb", 10_000, 40_000, 2048),
+    "rcb-23-short": against_numpy(UNTUNED, jb.RCB(), "rcb", 300, 500_000, 8192, 10),
+    "uniform-10": against_numpy(TEN, jb.Uniform(), "uniform", 10_000, 20_000_000, 16_384, 100),
+    "se-10": against_numpy(TEN, jb.SuccessiveElimination(), "elimination", 10_000, 4_000_000, 65_536, 3),
+    "memory": [errors(TEN, jb.RCB(), 500, 10**power, name=f"jaxbandit, 1e{power} trials") for power in (4, 7)],
+}

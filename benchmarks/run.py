@@ -1,0 +1,59 @@
+"""Time each case's contenders, one at a time, each in a fresh process. Fail if their estimates disagree."""
+
+import math
+import multiprocessing
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import jax
+
+from benchmarks.cases import CASES
+from jaxbandit.checks import look_up
+from jaxbandit.results.text import aligned
+
+
+def measure(case, place):
+    contender, seconds = CASES[case][place], []
+    # The best of up to three runs; a baseline that takes long and compiles nothing runs once.
+    while len(seconds) < 3 and (sum(seconds) < 8 or len(seconds) < 1 + contender.compiles):
+        start = time.perf_counter()
+        estimate = contender.run(contender.trials, seed=place)
+        seconds.append(time.perf_counter() - start)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    speed = contender.trials * contender.pulls / min(seconds)
+    return speed, seconds[0] - min(seconds) if contender.compiles else None, megabytes, estimate
+
+
+def main(names):
+    records, disagreements = [], []
+    cases = [look_up("case", name, {case: case for case in CASES}) for name in names] or CASES
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for case in cases:
+            print(case, end=" ", file=sys.stderr, flush=True)
+            measured = [pool.submit(measure, case, place).result() for place in range(len(CASES[case]))]
+            ours, _, _, (expected, noise) = measured[0]
+            for contender, (speed, compiling, megabytes, (estimate, stderr)) in zip(CASES[case], measured, strict=True):
+                if abs(estimate - expected) > 4 * math.hypot(stderr, noise):
+                    disagreements.append(f"{case}: {contender.name}")
+                records.append(
+                    {
+                        "case": case,
+                        "contender": contender.name,
+                        "million pulls/s": round(speed / 1e6, 1),
+                        "time ratio": f"{ours / speed:.2f}",
+                        "compile s": compiling and round(compiling, 1),
+                        "peak MB": round(megabytes),
+                        "estimate": f"{estimate:.4g} ± {stderr:.1g}",
+                    }
+                )
+    print(f"\njax {jax.__version__} on {jax.devices()[0].device_kind}, {multiprocessing.cpu_count()} cores")
+    print(aligned(records))
+    if disagreements:
+        sys.exit(f"More than 4 standard errors from jaxbandit: {', '.join(disagreements)}")
+    print("All estimates agree within 4 standard errors.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
