@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jaxbandit import theory as theory
     from jaxbandit.engine.simulate import simulate as simulate
     from jaxbandit.engine.tile import Runs as Runs
     from jaxbandit.estimate.error import error_probability as error_probability
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from jaxbandit.results.result import Result as Result
 
 # Names load on first use, so that `jaxbandit --help` does not wait for JAX.
-_MODULES = {"catalog": "problems.catalog"}
+_MODULES = {"catalog": "problems.catalog", "theory": "theory"}
 _NAMES = {
     "engine.simulate": ["simulate"],
     "engine.tile": ["Runs"],

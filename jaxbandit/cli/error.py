@@ -19,6 +19,8 @@ def error(
     tolerance: o.Tolerance = 0.0,
     confidence: o.Confidence = 0.95,
     form: o.Format = o.Formats.table,
+    plot: o.Plot = None,
+    theory: o.Theory = False,
     progress: o.Progress = None,
     workers: o.Workers = None,
     chunk_size: o.ChunkSize = None,
@@ -27,6 +29,7 @@ def error(
     from jaxbandit.cli import output, parse
     from jaxbandit.problems.hardness import hardness
 
+    output.check_picture(plot, theory)
     problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
     mechanisms = [parse.mechanism(spec) for spec in mechanism or ["uniform", "se", "rcb"]]
     if not mechanism and isinstance(problems, jb.Problem) and math.isinf(hardness(problems).h1):
@@ -44,4 +47,4 @@ def error(
         workers=workers,
         progress=progress,
     )
-    output.show(result, form)
+    output.show(result, form, plot, theory)

@@ -6,6 +6,7 @@ import typer
 
 from jaxbandit.cli.error import error
 from jaxbandit.cli.listing import listing
+from jaxbandit.cli.paper import paper
 
 app = typer.Typer(
     help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
@@ -14,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(error)
+app.command()(paper)
 app.command("list")(listing)
 
 

@@ -1,6 +1,7 @@
 """The options that the commands share. This imports nothing heavy, so that `--help` is quick."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -35,6 +36,8 @@ Tolerance = Annotated[float, _option("Study", "SHARE", "Count an arm within this
 Confidence = Annotated[float, _option("Study", "LEVEL", "The level of the intervals.")]
 
 Format = Annotated[Formats, _option("Output", None, "csv and json keep every digit.", "--format")]
+Plot = Annotated[Path | None, _option("Output", "FILE", "Also draw the result, as .png, .pdf or .svg")]
+Theory = Annotated[bool, _option("Output", None, "Add the bounds to the plot.", "--theory")]
 Progress = Annotated[
     bool | None, _option("Output", None, "By default, on a terminal during long runs.", "--progress/--no-progress")
 ]

@@ -62,12 +62,6 @@ def check_horizons(rounds: Any) -> list[int]:
     return [checks.whole("rounds", n, 1, checks.MAX_ROUNDS) for n in checks.as_list("rounds", rounds)]
 
 
-def check_problem(problem: Any) -> Problem:
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a jb.Problem, such as jb.catalog.xia2016(), not {type(problem).__name__}")
-    return problem
-
-
 def check_mechanism(mechanism: Any) -> Mechanism:
     if isinstance(mechanism, type) and issubclass(mechanism, Mechanism):
         raise TypeError(f"{mechanism.__name__} is a class; call it, as in {mechanism.__name__}()")

@@ -8,10 +8,10 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.engine.chunk import compiled, tiling, trial_words
-from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_problem, make_jobs
+from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, make_jobs
 from jaxbandit.engine.tile import Runs
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.problem import Problem, check_problem
 
 
 def simulate(problem: Problem, mechanism: Mechanism, *, rounds: Any, trials: int = 1024, seed: Any = 0) -> Runs:

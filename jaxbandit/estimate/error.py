@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxbandit import checks
 from jaxbandit.estimate.chunks import Settings, run_jobs
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.estimate.tally import total
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.intervals import check_confidence, counted
 from jaxbandit.results.result import Result
 
@@ -37,9 +36,7 @@ def error_probability(
     [0.57, 0.31]
     """
     settings = Settings.checked(trials, seed, chunk_size, workers, progress)
-    tolerance, confidence = checks.real("tolerance", tolerance), check_confidence(confidence)
-    if not 0 <= tolerance < 1:
-        raise ValueError(f"tolerance is a share of the best ratio, at least 0 and below 1, not {tolerance:g}")
+    tolerance, confidence = check_tolerance(tolerance), check_confidence(confidence)
     study = plan_study(problem, mechanisms, rounds)
     tallies, trials = run_jobs(study.jobs, settings), settings.trials
     figures, pulls, choices = [], [], []

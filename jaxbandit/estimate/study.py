@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_problem, make_jobs
-from jaxbandit.problems.problem import Problem
+from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, make_jobs
+from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.results.result import Row
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from jaxbandit.problems.laws import Constant, Floats
-from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.problem import Problem, check_problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ def hardness(problem: Problem) -> Hardness:
     >>> round(hardness(jb.catalog.xia2016()).h1)
     105225
     """
-    reward, cost = (law.mean / law.scale for law in (problem.reward, problem.cost))
+    reward, cost = (law.mean / law.scale for law in (check_problem(problem).reward, problem.cost))
     reward_random, cost_random = (not isinstance(law, Constant) for law in (problem.reward, problem.cost))
     ratios, tied = problem.ratios, problem.correct()
     best = ratios.argmax()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandit.checks import is_list
+from jaxbandit.checks import is_list, real
 from jaxbandit.problems.laws import Constant, Floats, Law
 
 SAME_RATIO = 1e-12
@@ -46,12 +46,11 @@ class Problem:
     @property
     def ratios(self) -> Floats:
         """Mean reward over mean cost: 0 for an arm that never pays, else infinite for one that never costs."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(self.reward.mean == 0, 0.0, self.reward.mean / self.cost.mean)
+        return ratio(self.reward.mean, self.cost.mean)
 
     def correct(self, tolerance: float = 0.0) -> NDArray[np.bool_]:
         """Which arms have the best ratio, or lose at most the share `tolerance` of it."""
-        return self.losses <= tolerance + SAME_RATIO
+        return self.losses <= check_tolerance(tolerance) + SAME_RATIO
 
     @property
     def losses(self) -> Floats:
@@ -59,6 +58,24 @@ class Problem:
         ratios = self.ratios
         with np.errstate(invalid="ignore"):
             return np.where(ratios >= ratios.max() * (1 - SAME_RATIO), 0.0, 1 - ratios / ratios.max())
+
+
+def ratio(reward: Floats, cost: Floats) -> Floats:
+    """Equation 5 of Xia et al. (2016)."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(reward == 0, 0.0, reward / cost)
+
+
+def check_problem(problem: object) -> Problem:
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a jb.Problem, such as jb.catalog.xia2016(), not {type(problem).__name__}")
+    return problem
+
+
+def check_tolerance(tolerance: object) -> float:
+    if not 0 <= (share := real("tolerance", tolerance)) < 1:
+        raise ValueError(f"tolerance is a share of the best ratio, at least 0 and below 1, not {share:g}")
+    return share
 
 
 def _check_law(role: str, law: Law) -> None:

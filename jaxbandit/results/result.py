@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxbandit import checks
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
@@ -12,6 +13,7 @@ from jaxbandit.results import text
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 _SHOWN_ROWS = 60
 
@@ -45,7 +47,35 @@ class Result:
     ) -> None:
         self.rows, self.seed, self.confidence, self.tolerance = rows, seed, confidence, tolerance
         self.pulls, self.choices = _padded(pulls), _padded(choices)
+        self.measure, self.horizon, self._figures = "error", "rounds", figures
         self.records = _records(rows, figures)
+        columns = list(self.records[0])
+        self.hyperparameters = columns[columns.index("mechanism") + 1 : columns.index(self.horizon)]
+
+    def where(self, **columns: Any) -> "Result":
+        """The rows that have these values, as in `result.where(mechanism="RCB", rounds=1000).plot()`."""
+        wanted = {
+            checks.look_up("column", name, {key: key for key in self.records[0]}): value
+            for name, value in columns.items()
+        }
+        kept = [i for i, record in enumerate(self.records) if wanted.items() <= record.items()]
+        if not kept:
+            raise ValueError(f"no row has {', '.join(f'{name}={value!r}' for name, value in columns.items())}")
+        rows, figures = [self.rows[i] for i in kept], [self._figures[i] for i in kept]
+        pulls, choices = ([array[i, : self.rows[i].problem.arms] for i in kept] for array in (self.pulls, self.choices))
+        return Result(
+            rows, figures, pulls, choices, seed=self.seed, confidence=self.confidence, tolerance=self.tolerance
+        )
+
+    def plot(self, view: str | None = None, *, theory: bool = False, ax: "Axes | None" = None) -> "Axes":
+        """Draw the estimates with their intervals, on `ax` or a new figure, and return the axes.
+
+        By default the view fits the study. `view` may name the column for the x axis, or be "heat" (two swept
+        settings), "compare" (a point for each row) or "pulls" (mean pulls of each arm). `theory` adds the bounds.
+        """
+        from jaxbandit.results import plots
+
+        return plots.draw(self, view, theory, ax)
 
     @cached_property
     def table(self) -> "pd.DataFrame":

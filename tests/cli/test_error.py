@@ -29,6 +29,12 @@ def test_default_rcb_steps_aside_when_the_best_arms_tie(cli):
     assert status == 0 and "RCB" not in out and "RCB is left out" in err
 
 
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("PDF", b"%PDF"), ("svg", b"<?xml")])
+def test_plot_writes_the_format_of_its_file_name(cli, tmp_path, suffix, start):
+    assert cli(f"{TINY} -m se --rounds 30,60 --theory --plot {tmp_path}/a.{suffix}")[0] == 0
+    assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
+
+
 def test_list_shows_the_names(cli):
     assert {"uniform", "se", "rcb", "xia2016-50-beta"} <= set(cli("list")[1].split())
 
@@ -47,6 +53,9 @@ def test_list_shows_the_names(cli):
         (f"{TINY} --rounds 30 --seed x", "--seed"),
         (f"{TINY} --rounds 30 --problem xia2016-10", "not both"),
         (f"{TINY} --rounds 30 --cost-law gamma", "unknown family"),
+        (f"{TINY} --rounds 30 --plot a.doc", ".png, .pdf or .svg"),
+        (f"{TINY} --rounds 30 --plot nowhere/a.png", "no folder nowhere"),
+        (f"{TINY} --rounds 30 --theory", "add --plot"),
         (TINY, "--rounds"),
         ("error --rounds 30", "give a problem"),
         ("error --rounds 30 --problem xia2016", "Did you mean 'xia2016-"),

@@ -1,0 +1,37 @@
+"""`jaxbandit paper`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxbandit.cli import options as o
+
+
+def paper(
+    trials: Annotated[str | None, typer.Option(metavar="N", help="The default takes about two minutes.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, a folder named after the trials and the seed.")
+    ] = None,
+    seed: o.Seed = 0,
+    progress: o.Progress = None,
+    workers: o.Workers = None,
+) -> None:
+    """Redo the experiments of Xia et al. (2016): a picture, its numbers as CSV, and our figures beside the paper's."""
+    from jaxbandit.cli import output, parse
+    from jaxbandit.estimate.chunks import Settings
+    from jaxbandit.paper import xia2016 as experiment
+    from jaxbandit.results import text
+
+    count = experiment.TRIALS if trials is None else parse.count("--trials", trials)
+    Settings.checked(count, seed, None, workers, progress)
+    folder = out or Path(f"xia2016-{count}-trials-seed-{seed}")
+    folder.mkdir(parents=True, exist_ok=True)
+    output.check_picture(picture := folder / "figure.png")
+    results = experiment.run(trials=count, seed=seed, workers=workers, progress=progress)
+    summaries = experiment.summaries(results)
+    for name, records in ({f"panel-{p}": rows for p, rows in experiment.data(results).items()} | summaries).items():
+        (folder / f"{name}.csv").write_text(text.as_csv(records) + "\n", "utf-8")
+    experiment.figure(results).savefig(picture, dpi=110)
+    print(*map(text.aligned, summaries.values()), sep="\n\n", flush=True)
+    output.say(f"The picture and the CSV files are in {folder}")

@@ -1,0 +1,51 @@
+"""Theory's curves over a plot along the horizon. The legend names those that cannot be drawn."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jaxbandit import theory
+from jaxbandit.results.series import Series, column, shown
+
+if TYPE_CHECKING:
+    from jaxbandit.results.result import Result
+
+
+def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str]]:
+    """Returns the new entries of the legend."""
+    horizons = column(result, result.horizon, list(range(len(result.rows))))
+    x = np.unique(np.r_[np.linspace(horizons.min(), horizons.max(), 100), horizons].round())
+    bottom, top = ax.get_ylim()
+    legend = []
+
+    def add(label: str, y: np.ndarray, **style: Any) -> None:
+        (handle,) = ax.plot(x, y, linewidth=1.2, label=label, scaley=False, **style)
+        legend.append((handle, label))
+
+    for line in lines:
+        row, bound = result.rows[line.rows[0]], np.full(len(x), np.nan)
+        for place, rounds in enumerate(x):
+            with suppress(ValueError):
+                bound[place] = theory.upper_bound(row.problem, row.mechanism, rounds)
+        if (bound < 1).any():
+            top = max(top, 1)
+            add(f"{line.label}: upper bound", bound, color=line.colour, linestyle="--")
+        else:
+            add(
+                f"{line.label}: {'no bound applies' if np.isnan(bound).all() else 'bound above 1'}", x * np.nan, alpha=0
+            )
+    for name, problem in {row.problem_name: row.problem for row in result.rows}.items():
+        prefix = "" if name is None else f"{shown(name)}: "
+        try:
+            add(
+                f"{prefix}exp(−D*·n), the steepest slope",
+                np.exp(-theory.lower_bound_rate(problem) * x),
+                c="0.4",
+                ls=":",
+            )
+        except ValueError:
+            add(f"{prefix}no lower bound applies", x * np.nan, alpha=0)
+    ax.set_ylim(bottom, top)
+    return legend

@@ -1,0 +1,8 @@
+"""What the papers prove, in float64. Where a theorem does not apply, these raise `ValueError` and say why."""
+
+from jaxbandit.problems.hardness import Hardness, hardness
+from jaxbandit.theory.exact import uniform_error
+from jaxbandit.theory.lower import lower_bound_rate
+from jaxbandit.theory.upper import sufficient_rounds, upper_bound
+
+__all__ = ["Hardness", "hardness", "lower_bound_rate", "sufficient_rounds", "uniform_error", "upper_bound"]

@@ -1,0 +1,105 @@
+"""Uniform's error without simulation. Its arms are independent, so their ratios' laws can be enumerated."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from jaxbandit import checks
+from jaxbandit.problems.laws import Bernoulli, Constant, Floats, Law
+from jaxbandit.problems.problem import Problem, check_problem, ratio
+
+_MAX_OUTCOMES = 3 * 10**7
+_MAX_WORK = 3 * 10**9
+_SAME = 1e-14
+
+
+class Ratios(NamedTuple):
+    """The law of the final ratio for each of `copies` alike arms."""
+
+    values: Floats  # rising
+    mass: Floats
+    copies: int
+
+    def around(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """The probabilities of lying below, at and above each point. Each tail is summed from its small end."""
+        first = np.searchsorted(self.values, points * (1 - _SAME), "left")
+        last = np.searchsorted(self.values, points * (1 + _SAME), "right")
+        below, above = np.r_[0, self.mass.cumsum()], np.r_[self.mass[::-1].cumsum()[::-1], 0]
+        at = np.where(below[last] < 0.5, below[last] - below[first], above[first] - above[last])
+        return below[first], at, above[last]
+
+
+def uniform_error(problem: Problem, rounds: Any, *, tolerance: float = 0.0) -> Any:
+    """The exact error of `Uniform` on Bernoulli or constant arms: a float, or an array for a list of `rounds`.
+
+    >>> import jaxbandit as jb
+    >>> round(uniform_error(jb.catalog.xia2016(), 10_000), 6)
+    0.306413
+    """
+    for law in (check_problem(problem).reward, problem.cost):
+        if not isinstance(law, Bernoulli | Constant):
+            raise ValueError(f"the exact error needs Bernoulli or Constant laws, not {type(law).__name__}; simulate it")
+    errors = []
+    for given in checks.as_list("rounds", rounds):
+        n = checks.whole("rounds", given, problem.arms, checks.MAX_ROUNDS)
+        # Outcomes rarer than `floor` are left out, and the floor drops until they cannot matter.
+        for floor in (1e-16, 1e-32, 1e-64, 1e-128, 1e-300):
+            error = _error(problem, n, problem.correct(tolerance), floor)
+            if error > 1e8 * problem.arms * floor:
+                break
+        errors.append(error)
+    return np.array(errors) if checks.is_list(rounds) else errors[0]
+
+
+def _error(problem: Problem, rounds: int, correct: np.ndarray, floor: float) -> float:
+    arm = np.arange(problem.arms)
+    pulls = rounds // problem.arms + ((arm >= 1) & (arm <= rounds % problem.arms))
+    kinds = Counter(zip(correct, pulls, problem.reward.mean, problem.cost.mean, strict=True))
+    sums = {
+        kind: (_means(problem.reward, *kind[1:3], floor), _means(problem.cost, *kind[1::2], floor)) for kind in kinds
+    }
+    sizes = {kind: len(reward[0]) * len(cost[0]) for kind, (reward, cost) in sums.items()}
+    work = sum(size for kind, size in sizes.items() if kind[0]) * len(kinds) * (problem.arms // 2 + 1)
+    if max(sizes.values()) > _MAX_OUTCOMES or work > _MAX_WORK:
+        raise ValueError(f"{rounds:,} rounds on {problem.arms:,} arms have too many outcomes to enumerate; simulate it")
+    right = [_ratios(*sums[kind], copies, floor) for kind, copies in kinds.items() if kind[0]]
+    points = np.unique(np.concatenate([ratios.values for ratios in right]))
+    points = points[np.r_[True, points[1:] > points[:-1] * (1 + _SAME)]]
+    # Give each arm a uniform number to break ties. Given the leading correct arm's ratio and its number t, every
+    # probability is a polynomial in t, which Gauss–Legendre nodes integrate exactly.
+    nodes, weights = special.roots_sh_legendre(problem.arms // 2 + 1)
+    t = nodes[:, None]
+    log_right, density, log_wrong = np.zeros((3, len(nodes), len(points)))
+    with np.errstate(divide="ignore"):
+        for ratios in right:
+            below, at, _ = ratios.around(points)
+            behind = np.maximum(below + t * at, 1e-305)
+            log_right += ratios.copies * np.log(behind)
+            density += ratios.copies * at / behind
+        for kind, copies in kinds.items():
+            if not kind[0]:
+                _, at, above = _ratios(*sums[kind], copies, floor).around(points)
+                log_wrong += copies * np.log1p(-np.minimum(above + (1 - t) * at, 1))
+    return float(weights @ (np.exp(log_right) * density * -np.expm1(log_wrong)).sum(1)) + 0.0
+
+
+def _means(law: Law, pulls: int, mean: float, floor: float) -> tuple[Floats, Floats]:
+    """The values and probabilities of one arm's sample mean."""
+    from scipy.stats import binom
+
+    if isinstance(law, Constant):
+        return np.array([mean]), np.ones(1)
+    reach = np.sqrt(-np.log(floor) * pulls / 2) + 1  # Hoeffding
+    counts = np.arange(max(0, int(pulls * mean - reach)), min(pulls, int(pulls * mean + reach)) + 1)
+    mass = binom.pmf(counts, pulls, mean)
+    return counts[mass > floor] / pulls, mass[mass > floor]
+
+
+def _ratios(reward: tuple[Floats, Floats], cost: tuple[Floats, Floats], copies: int, floor: float) -> Ratios:
+    mass = np.outer(reward[1], cost[1])
+    i, j = np.nonzero(mass > floor * 1e-4)
+    values = ratio(reward[0][i], cost[0][j])
+    order = values.argsort()
+    return Ratios(values[order], mass[i, j][order], copies)

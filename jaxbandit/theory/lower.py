@@ -1,0 +1,51 @@
+"""How fast the error can fall at best: Theorem 8 of Xia et al. (2016), and its equations 45 and 46."""
+
+import numpy as np
+from scipy import special
+
+from jaxbandit.problems.laws import Bernoulli, Constant, Floats
+from jaxbandit.problems.problem import Problem
+from jaxbandit.theory.premises import random_sides
+
+
+def kl(x: Floats, y: Floats) -> Floats:
+    """The divergence of Bernoulli(x) from Bernoulli(y). Each term is ≥ 0, so that none cancels another."""
+    return special.kl_div(x, y) + special.kl_div(1 - x, 1 - y)
+
+
+def check_bernoulli(problem: Problem) -> None:
+    """The lower bounds need each law to be constant, or Bernoulli and truly random."""
+    for role, law in (("reward", problem.reward), ("cost", problem.cost)):
+        if not isinstance(law, Bernoulli | Constant):
+            raise ValueError(f"the lower bound is for Bernoulli arms, but the {role} is {type(law).__name__}")
+        for arm in np.flatnonzero((law.mean == 0) | (law.mean == 1) & isinstance(law, Bernoulli))[:1]:
+            raise ValueError(
+                f"the lower bound needs positive means, and probabilities below 1, "
+                f"but arm {problem.names[arm]}'s {role} is always {law.mean[arm]:g}"
+            )
+
+
+def lower_bound_rate(problem: Problem) -> float:
+    """D*: as the rounds n grow, no consistent mechanism's error falls faster than exp(−D*·n).
+
+    >>> import jaxbandit as jb
+    >>> round(lower_bound_rate(jb.catalog.xia2016()), 6)
+    0.000496
+    """
+    reward_random, cost_random = random_sides(problem)
+    check_bernoulli(problem)
+    ratios, rivals = problem.ratios, ~problem.correct()
+    top, reward, cost = ratios.max(), problem.reward.mean[rivals], problem.cost.mean[rivals]
+    if not cost_random:  # Equation 45: the best arm falls to the second ratio.
+        best = ratios.argmax()
+        return float(kl(problem.cost.mean[best] * ratios[rivals].max(), problem.reward.mean[best]))
+    if not reward_random:  # Equation 46: a rival's cost falls until it ties.
+        return float(kl(reward / top, cost).min())
+    # Theorem 8 moves a rival to the means (top·y, y). The divergence is convex in y, so bisect on its slope.
+    low, high = reward / top, np.minimum(cost, 1 / top)
+    for _ in range(100):
+        y = (low + high) / 2
+        paid = np.minimum(top * y, 1)
+        rising = top * (special.logit(paid) - special.logit(reward)) + special.logit(y) - special.logit(cost) > 0
+        low, high = np.where(rising, low, y), np.where(rising, y, high)
+    return float((kl(paid, reward) + kl(y, cost)).min())

@@ -1,0 +1,20 @@
+"""What every theorem of Xia et al. (2016) assumes."""
+
+import numpy as np
+
+from jaxbandit.problems.laws import Constant
+from jaxbandit.problems.problem import Problem, check_problem
+
+
+def random_sides(problem: Problem) -> tuple[bool, bool]:
+    """Section 6's β_λ and β_μ, if the paper's theorems apply to the problem at all."""
+    check_problem(problem)
+    if (tied := np.flatnonzero(problem.correct())).size > 1:
+        first, second = (problem.names[arm] for arm in tied[:2])
+        raise ValueError(f"the theorems need a single best arm, but arms {first} and {second} share the best ratio")
+    for arm in np.flatnonzero(problem.cost.mean == 0)[:1]:
+        raise ValueError(f"the theorems need positive mean costs, but arm {problem.names[arm]} never costs anything")
+    sides = not isinstance(problem.reward, Constant), not isinstance(problem.cost, Constant)
+    if not any(sides):
+        raise ValueError("reward and cost are both constant, so the error is 0 and there is nothing to bound")
+    return sides
