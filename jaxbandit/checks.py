@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, TypeVar
 
+import jax
+import numpy as np
+
 T = TypeVar("T")
 
 MAX_ARMS = 10_000
@@ -18,7 +21,10 @@ MAX_SEED = 2**32 - 1
 
 def real(name: str, value: Any) -> float:
     """A finite Python float from any real scalar."""
-    number: Any = value.item() if getattr(value, "shape", None) == () else value
+    if isinstance(value, jax.core.Tracer):
+        raise TypeError(f"{name} must be a plain number here, not a value traced by JAX")
+    scalar = getattr(value, "shape", None) == () and isinstance(value.dtype, np.dtype)
+    number: Any = value.item() if scalar else value
     if type(number) is bool or not issubclass(type(number), Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not abs(number) < 1e300:
@@ -29,11 +35,11 @@ def real(name: str, value: Any) -> float:
 def whole(name: str, value: Any, low: int, high: int) -> int:
     """A Python int from `low` to `high`. A float such as 1e6 will do."""
     number = real(name, value)
-    if number != math.floor(number):
+    if not math.isclose(number, round(number), rel_tol=1e-14):  # np.geomspace gives 200.00000000000003
         raise ValueError(f"{name} must be a whole number, not {value}")
-    if not low <= number <= high:
-        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {int(number):,}")
-    return int(number)
+    if not low <= round(number) <= high:
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {round(number):,}")
+    return round(number)
 
 
 def is_list(value: Any) -> bool:

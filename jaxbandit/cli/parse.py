@@ -7,7 +7,7 @@ from jaxbandit.checks import MAX_TRIALS, look_up, whole
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.problems import catalog
-from jaxbandit.problems.laws import with_means
+from jaxbandit.problems.laws import Law, with_means
 from jaxbandit.problems.problem import Problem
 
 
@@ -41,10 +41,16 @@ def problems(
         raise ValueError("give a problem: --problem xia2016-10, or --reward-means .5,.6 with --cost-means .4,.5")
     if costs is None and cost_law is not None:
         raise ValueError("--cost-law needs --cost-means")
-    reward = with_means(numbers("--reward-means", rewards), reward_law or "bernoulli")
-    return Problem(
-        reward, None if costs is None else with_means(numbers("--cost-means", costs), cost_law or "bernoulli")
-    )
+    return Problem(_law("reward", rewards, reward_law), None if costs is None else _law("cost", costs, cost_law))
+
+
+def _law(role: str, text: str, family: str | None) -> Law:
+    means = numbers(f"--{role}-means", text)
+    try:
+        return with_means(means, family or "bernoulli")
+    except ValueError as error:
+        hint = f"; for fixed amounts add --{role}-law constant" if family is None and max(means) > 1 else ""
+        raise ValueError(f"--{role}-means: {error}{hint}") from None
 
 
 def mechanism(spec: str) -> Mechanism:

@@ -27,14 +27,20 @@ def _room(arms: int, phases: int) -> int:
     return min(max(arms * phases * 2**10, 2**18), 2**21)
 
 
-def piece_sizes(arms: int, lengths: list[int]) -> np.ndarray:
-    """The counts to build tables for: the phases' own lengths if there is room, else powers of two."""
+def cut(arms: int, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The counts to build tables for, and how many such pieces make up each phase, taking the largest first.
+
+    They are the phases' own lengths if there is room, and otherwise powers of two.
+    """
     room = _room(arms, len(lengths)) // arms
-    sizes = sorted(set(lengths) - {0})
+    sizes = sorted(set(lengths.tolist()) - {0})
     if sum(2 ** _bits(size) for size in sizes) > room:
-        sizes = [2**j for j in range(max(lengths).bit_length())]
+        sizes = [2**j for j in range(sizes[-1].bit_length())]
         sizes = sizes[: np.searchsorted(np.cumsum([2 ** _bits(size) for size in sizes]), room, side="right")]
-    return np.array(sizes + [_UNUSED] * (max(len(lengths), 30) - len(sizes)), np.int32)
+    pieces = np.zeros_like(lengths)
+    for size in reversed(sizes):
+        pieces, lengths = pieces + lengths // size, lengths % size
+    return np.array(sizes + [_UNUSED] * (max(len(lengths), 30) - len(sizes)), np.int32), pieces
 
 
 @pytree

@@ -1,6 +1,5 @@
 """From a problem, a mechanism and its horizons to the inputs of the compiled program."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +10,7 @@ from jaxbandit import checks
 from jaxbandit.engine.arms import Arms
 from jaxbandit.engine.merge import Merge
 from jaxbandit.engine.phases import Phases, has_binomial_sums
+from jaxbandit.engine.samplers import check_resolution
 from jaxbandit.engine.stepwise import Stepwise
 from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
@@ -34,6 +34,7 @@ class Job(NamedTuple):
     """The rows of a study that share one run: V points of a mechanism's grid at H horizons."""
 
     problem: Problem
+    given: list[Mechanism]  # as the user wrote them
     mechanisms: list[Mechanism]  # prepared
     points: range
     horizons: list[int]
@@ -55,7 +56,9 @@ class Job(NamedTuple):
 
     def program(self) -> Program:
         driver = self.driver.with_tables(self.problem) if isinstance(self.driver, Phases) else self.driver
-        return Program(jax.tree.map(_stack, *self.mechanisms), Arms.of(self.problem), driver)
+        stacked = jax.tree.map(_stack, *self.mechanisms)
+        vars(stacked)["label"] = None  # A new label must not compile anything.
+        return Program(stacked, Arms.of(self.problem), driver)
 
 
 def check_horizons(rounds: Any) -> list[int]:
@@ -67,12 +70,14 @@ def check_mechanism(mechanism: Any) -> Mechanism:
         raise TypeError(f"{mechanism.__name__} is a class; call it, as in {mechanism.__name__}()")
     if not isinstance(mechanism, Mechanism):
         raise TypeError(f"expected a mechanism such as jb.RCB(), not {mechanism!r}")
+    Mechanism.__post_init__(mechanism)  # in case a subclass has its own, and did not call this one
     return mechanism
 
 
 def make_jobs(problem: Problem, mechanism: Mechanism, horizons: list[int]) -> list[Job]:
     """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here."""
-    grid = dataclasses.replace(mechanism, label=None).grid()  # A new label must not compile anything.
+    check_resolution(problem)
+    grid = mechanism.grid()
     distinct = sorted(set(horizons))
     # A binomial sum costs the same at any horizon, and sharing it would make a row depend on its neighbours.
     shares = mechanism.anytime and not (isinstance(mechanism, ScheduledMechanism) and has_binomial_sums(problem))
@@ -84,7 +89,9 @@ def make_jobs(problem: Problem, mechanism: Mechanism, horizons: list[int]) -> li
         driver = _driver(problem, prepared[0], distinct[h : h + together])
         for v in range(0, len(grid), values):
             points = range(len(grid))[v : v + values]
-            jobs.append(Job(problem, prepared[v : v + values], points, distinct[h : h + together], driver))
+            jobs.append(
+                Job(problem, grid[v : v + values], prepared[v : v + values], points, distinct[h : h + together], driver)
+            )
     return jobs
 
 

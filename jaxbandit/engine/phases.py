@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.engine.arms import INIT, PHASE_SUMS, STEP, Sums
-from jaxbandit.engine.binomial import Binomials, piece_sizes
+from jaxbandit.engine.binomial import Binomials, cut
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.lanes import paired, put, settle, take
 from jaxbandit.mechanisms import choose
@@ -31,7 +31,8 @@ class Phases:
     rounds: Any  # [H], rising
     live: Any  # [H, phases]: how many arms a phase pulls
     lengths: Any  # [H, phases]: how often. The first phase goes on from the horizon before; the others finish a copy.
-    sizes: Any  # [pieces] of binomial draws, or None if the pulls are drawn one by one
+    sizes: Any  # the counts that have binomial tables, or None if the pulls are drawn one by one
+    pieces: Any  # [phases]: how many of them make up each phase
     binomials: tuple[Binomials | None, ...] = ()  # of the reward and the cost; None for a Constant
 
     @staticmethod
@@ -39,8 +40,8 @@ class Phases:
         schedules = [mechanism.schedule(Task(problem.arms, n)) for n in horizons]
         live, lengths = np.array(schedules, np.int32).transpose(2, 0, 1)
         lengths[:, 0] = np.diff(lengths[:, 0], prepend=0)
-        sizes = piece_sizes(problem.arms, lengths[0].tolist()) if has_binomial_sums(problem) else None
-        return Phases(np.array(horizons, np.int32), live, lengths, sizes)
+        sizes, pieces = cut(problem.arms, lengths[0]) if has_binomial_sums(problem) else (None, None)
+        return Phases(np.array(horizons, np.int32), live, lengths, sizes, pieces)
 
     def with_tables(self, problem: Problem) -> "Phases":
         """Apart from `plan`, so that a study holds the tables of one job at a time."""
@@ -56,7 +57,7 @@ class Phases:
         if self.sizes is None:
             draws = (self.live * self.lengths.astype(float)).sum()
         else:
-            draws = arms * np.ceil(self.lengths / self.sizes[self.sizes <= self.lengths.max()].max()).sum()
+            draws = arms * float(self.pieces.sum())
         return float(arms * self.lengths.size + 4 * draws)
 
     def run(self, tile: Tile) -> Runs:
@@ -70,7 +71,7 @@ class Phases:
             def phase(i: Array, carry: Carry) -> Carry:
                 shared, sums, state, active = carry
                 if at_once:
-                    sums = self._add_binomials(tile, sums, active, lengths[i])
+                    sums = self._add_binomials(tile, sums, active, lengths[i], self.pieces[i])
                 else:
                     sums = _add_pulls(tile, sums, active, live[i], lengths[i])
                 shared = jax.tree.map(lambda new, old: jnp.where(i == 0, new, old), sums, shared)
@@ -79,7 +80,8 @@ class Phases:
                 return shared, sums, state, active
 
             start = shared, shared, mechanism.init(task, bits.fork(INIT)), jnp.ones(shared.pulls.shape, bool)
-            work = 8 * (arms.count + (0 if at_once else task.rounds // 8 // len(lengths)))
+            draws = self.pieces.max() * 1.0 * arms.count if at_once else task.rounds / len(lengths)
+            work = arms.count + 4 * draws
             shared, sums, state, _ = tile.repeat(len(lengths), work, phase, start)
             return shared, tile.finish(state, sums, jnp.ones(bits.shape, bool))
 
@@ -88,11 +90,11 @@ class Phases:
             return jax.tree.map(lambda x: x[None], run_to(arms.unpulled(bits), jax.tree.map(lambda x: x[0], plans))[1])
         return lax.scan(run_to, arms.unpulled(bits), plans)[1]
 
-    def _add_binomials(self, tile: Tile, sums: Sums, active: Array, length: Array) -> Sums:
+    def _add_binomials(self, tile: Tile, sums: Sums, active: Array, length: Array, pieces: Array) -> Sums:
         """Add `length` pulls to the active arms, in the largest pieces that have tables."""
         arm = choose.arm_numbers(active)
 
-        def add_piece(carry: tuple[Array, Sums]) -> tuple[Array, Sums]:
+        def add_piece(_: Array, carry: tuple[Array, Sums]) -> tuple[Array, Sums]:
             left, sums = carry
             piece = (self.sizes <= left).sum(dtype=jnp.int32) - 1
             words = jnp.unstack(paired(*tile.bits.fork(PHASE_SUMS).at(sums.pulls).words(arm)), axis=-1)
@@ -102,7 +104,7 @@ class Phases:
             )
             return left - self.sizes[piece], Sums(sums.pulls + active * self.sizes[piece], reward, cost, ())
 
-        return lax.while_loop(lambda carry: carry[0] > 0, add_piece, (length, sums))[1]
+        return tile.repeat(pieces, 4 * len(active), add_piece, (length, sums))[1]
 
 
 def _add_pulls(tile: Tile, sums: Sums, active: Array, live: Array, length: Array) -> Sums:

@@ -3,20 +3,21 @@
 Sums must stay right over 10^9 pulls, so they are counts, or float32 pairs that carry their own rounding error.
 """
 
-from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import special
 
 from jaxbandit.engine import alias
+from jaxbandit.engine.beta_table import BETA_CELLS, beta_tables
 from jaxbandit.lanes import gather, settle
-from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Floats, Law
+from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Law
+from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree, static
 
-BETA_CELLS = 1024
+_RAREST = 1e-8
 
 
 class Compensated(NamedTuple):
@@ -132,21 +133,29 @@ class Cells(Sampler):
         return low + width * spread
 
 
-def beta_cells(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each arm and cell: its probability, where its draws start, and how wide they spread."""
-    a, b = a[:, None], b[:, None]
-    # Quantiles of a flatter law put cells where the density bends: in the tails, and inside a U shape.
-    edges = special.betaincinv(a / 3 + 0.1, b / 3 + 0.1, np.linspace(0, 1, BETA_CELLS + 1))
-    mass = np.maximum(np.diff(special.betainc(a, b, edges)), 0)
-    moment = np.diff(special.betainc(a + 1, b, edges)) * a / (a + b)
-    centre = np.clip(moment / np.maximum(mass, 1e-300), edges[:, :-1], edges[:, 1:])
-    half = np.minimum(centre - edges[:, :-1], edges[:, 1:] - centre)
-    return mass, centre - half, 2 * half
+_built: WeakKeyDictionary[Law, Sampler] = WeakKeyDictionary()
 
 
-@lru_cache(maxsize=64)
 def sampler_for(law: Law) -> Sampler:
     """The law's sampler, for values divided by its scale. Its leaves are NumPy arrays."""
+    if law not in _built:
+        _built[law] = _build(law)
+    return _built[law]
+
+
+def check_resolution(problem: Problem) -> None:
+    """Refuse an arm whose mean rests on outcomes too rare for a 32-bit word."""
+    for role, law in (("reward", problem.reward), ("cost", problem.cost)):
+        if isinstance(law, Bernoulli | Discrete):
+            probs, values = (law.probs, law.values) if isinstance(law, Discrete) else (law.mean[:, None], np.ones(1))
+            for arm in np.flatnonzero((probs * (probs < _RAREST)) @ values > 1e-3 * law.mean)[:1]:
+                raise ValueError(
+                    f"arm {problem.names[arm]}'s mean {role} rests on a probability below {_RAREST:g}, "
+                    "which 32-bit sampling cannot resolve; round it to 0, or count a batch of pulls as one"
+                )
+
+
+def _build(law: Law) -> Sampler:
     match law:
         case Bernoulli():
             ones, p = np.bitwise_count(np.arange(2**Coins.group)), law.mean[:, None]
@@ -158,8 +167,5 @@ def sampler_for(law: Law) -> Sampler:
             values = np.resize(law.values / law.scale, 2**bits).astype(np.float32)
             return Points(alias.build(law.probs).ravel(), values, bits)
         case Beta():
-            distinct, which = np.unique([law.a, law.b], axis=1, return_inverse=True)
-            mass, low, width = beta_cells(*distinct)
-            parts = alias.build(mass), low.astype(np.float32), width.astype(np.float32)
-            return Cells(*(part[which.ravel()].ravel() for part in parts))
+            return Cells(*beta_tables(law.a, law.b))
     raise TypeError(f"cannot draw from a {type(law).__name__}; use Bernoulli, Beta, Constant or Discrete")

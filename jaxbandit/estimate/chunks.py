@@ -82,7 +82,7 @@ def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
         runs = jax.tree.map(lambda x: _by_trial(np.asarray(x))[..., : chunk.trials], tiled)
         if not runs.ok.all():
             value, _, trial = np.argwhere(~runs.ok)[0]
-            raise ValueError(_spoiled(jobs[chunk.job].mechanisms[value], chunk.first + trial))
+            raise ValueError(_spoiled(jobs[chunk.job].given[value], chunk.first + trial))
         return Tally.of(runs)
 
     tallies: dict[int, Tally] = {}

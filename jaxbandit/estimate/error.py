@@ -47,6 +47,6 @@ def error_probability(
             | counted(int(chosen[~row.problem.correct(tolerance)].sum()), trials, confidence)
             | {"simple_regret": float(chosen @ row.problem.losses) / trials, "mean_spend": total(spend) / trials}
         )
-        pulls.append(pulled / trials)
+        pulls.append((pulled / trials).astype(float))
         choices.append(chosen / trials)
     return Result(study.rows, figures, pulls, choices, seed=settings.seed, confidence=confidence, tolerance=tolerance)

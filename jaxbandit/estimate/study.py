@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxbandit import checks
@@ -25,6 +26,8 @@ def plan_study(problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds
         raise ValueError("the dict of problems is empty; give at least one")
     problems = {name: check_problem(one) for name, one in named.items()}
     mechanisms = [check_mechanism(one) for one in checks.as_list("mechanisms", mechanisms)]
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(mechanisms)):
+        raise TypeError("the estimators cannot take traced hyperparameters; use jb.simulate inside jit or vmap")
     horizons = check_horizons(rounds)
     points = sum(math.prod(map(len, mechanism.swept.values())) for mechanism in mechanisms)
     if (size := len(problems) * points * len(horizons)) > checks.MAX_ROWS:
@@ -33,7 +36,7 @@ def plan_study(problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds
     for name, one in problems.items():
         for mechanism in mechanisms:
             places = {}
-            for job in make_jobs(one, mechanism, horizons):
+            for job in _jobs(name, one, mechanism, horizons):
                 for v, h in np.ndindex(len(job.points), len(job.horizons)):
                     places[job.points[v], job.horizons[h]] = len(study.jobs), v, h
                 study.jobs.append(job)
@@ -41,3 +44,10 @@ def plan_study(problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds
                 study.rows.extend(Row(name, one, point, n) for n in horizons)
                 study.places.extend(places[number, n] for n in horizons)
     return study
+
+
+def _jobs(name: str | None, *arguments: Any) -> list[Job]:
+    try:
+        return make_jobs(*arguments)
+    except ValueError as error:
+        raise error if name is None else ValueError(f"problem {name!r}: {error}") from None

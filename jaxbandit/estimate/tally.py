@@ -11,7 +11,7 @@ class Tally(NamedTuple):
     """Every array starts [V, H]."""
 
     choices: NDArray[np.int64]  # [V, H, K]
-    pulls: NDArray[np.int64]  # [V, H, K]
+    pulls: NDArray[np.object_]  # [V, H, K], Python ints: trials × rounds can pass 2^63
     spend: NDArray[np.uint64]  # [V, H, 256]: see `binades`
 
     @staticmethod
@@ -19,7 +19,7 @@ class Tally(NamedTuple):
         """From `Runs` of NumPy arrays [V, H, ..., trials]."""
         return Tally(
             _count(runs.choice, runs.pulls.shape[2]),
-            runs.pulls.sum(-1, dtype=np.int64),
+            runs.pulls.sum(-1, dtype=np.int64).astype(object),
             binades(runs.cost_sum.sum(2, dtype=np.float64)),
         )
 

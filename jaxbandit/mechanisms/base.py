@@ -71,6 +71,7 @@ class IndexMechanism(Mechanism):
             raise ValueError(
                 f"{type(self).__name__}.index must return one value for each arm and trial, in the shape of "
                 f"stats.pulls, {stats.pulls.shape}, but it returned the shape {index.shape}"
+                + (". A local index sees one arm at a time, so it cannot use a value for each arm" * self.local)
             )
         return index
 

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 import jax
@@ -31,6 +31,8 @@ class Hyperparameters:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
+        # A user's own @dataclass(frozen=True) refuses a class that defines these itself.
+        del cls.__setattr__, cls.__delattr__
         hints = typing.get_type_hints(cls, include_extras=True)
         fields = [field.name for field in dataclasses.fields(cls)]
         cls.hyperparameters = [name for name in fields if name not in ("label", "local", "anytime")]
@@ -40,9 +42,12 @@ class Hyperparameters:
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
             raise TypeError(f"label must be text, not {self.label!r}")
-        for name in self._reals:
+        for name in self.hyperparameters:
             value, title = getattr(self, name), f"{type(self).__name__}'s {name}"
-            if checks.is_list(value):
+            if name not in self._reals:
+                if not isinstance(value, Hashable):
+                    raise TypeError(f"{title} cannot be {value!r}: only a field annotated `float` can be swept")
+            elif checks.is_list(value):
                 vars(self)[name] = tuple(_scalar(title, item) for item in checks.as_list(title, value))
             elif value is not None:
                 vars(self)[name] = _scalar(title, value)
@@ -81,6 +86,14 @@ class Hyperparameters:
         shown = self.settings | {name: list(values) for name, values in self.swept.items()}
         shown |= {} if self.label is None else {"label": self.label}
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+
+def _refuse_change(self: Hyperparameters, name: str, value: Any = None) -> None:
+    raise dataclasses.FrozenInstanceError(f"a mechanism cannot be changed; make a new one with another {name}")
+
+
+# The generated methods would guard only `label`, this class's own field.
+Hyperparameters.__setattr__ = Hyperparameters.__delattr__ = _refuse_change  # type: ignore[method-assign, assignment]
 
 
 def _scalar(title: str, value: Any) -> Any:

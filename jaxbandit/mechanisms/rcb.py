@@ -63,4 +63,4 @@ class RCB(IndexMechanism):
         radius = jnp.sqrt(self.alpha * stats.pulls)
         reward = stats.reward_sum + radius if stats.reward_is_random else stats.reward_sum
         cost = stats.cost_sum - radius if stats.cost_is_random else stats.cost_sum
-        return jnp.where(cost > 0, reward, _URGENT) / jnp.where(cost > 0, cost, stats.pulls)
+        return jnp.where(cost <= 0, _URGENT, reward) / jnp.where(cost <= 0, stats.pulls, cost)

@@ -19,7 +19,7 @@ class Hardness:
     h2: float
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4)
 def hardness(problem: Problem) -> Hardness:
     """The gaps Δ and ϱ, and the constants H1 and H2. Both constants are infinite when the best arms tie.
 

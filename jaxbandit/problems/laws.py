@@ -15,7 +15,7 @@ MAX_VALUES = 2**16
 
 
 def numbers(name: str, given: ArrayLike, low: float, high: float, axes: tuple[str, ...] = ("arm",)) -> Floats:
-    """A read-only float64 copy of `given`, with every entry from `low` to `high`."""
+    """A float64 copy of `given`, with every entry from `low` to `high`."""
     wanted = f"{name} must be a list with one number for each {' and '.join(axes)}"
     try:
         array = np.array(given, dtype=np.float64)
@@ -28,7 +28,6 @@ def numbers(name: str, given: ArrayLike, low: float, high: float, axes: tuple[st
     for place in np.argwhere(~((array >= low) & (array <= high)))[:1]:
         where = ", ".join(f"{axis} {i}" for axis, i in zip(axes, place, strict=True))
         raise ValueError(f"{name} must be from {low:g} to {high:g}, but it is {array[tuple(place)]} for {where}")
-    array.flags.writeable = False
     return array
 
 
@@ -40,6 +39,9 @@ class Law:
 
     def __init__(self, **fields: Any) -> None:
         vars(self).update(fields)
+        for value in fields.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Sampling tables are cached by law, and would go stale.

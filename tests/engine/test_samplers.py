@@ -8,7 +8,8 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit.engine import alias, binomial
-from jaxbandit.engine.samplers import BETA_CELLS, Compensated, sampler_for
+from jaxbandit.engine.beta_table import BETA_CELLS
+from jaxbandit.engine.samplers import Compensated, sampler_for
 from tests import oracle
 from tests.helpers import UNLIKELY, assert_frequencies
 
@@ -23,6 +24,9 @@ BETAS = [
     (300, 0.3),
     (1e5, 2e5),
     (1, 1e4),
+    (1e4, 1e4),
+    (0.001, 1e4),
+    (5, 0.001),
 ]
 
 
@@ -72,7 +76,7 @@ def test_bernoulli_pulls_are_independent_within_and_across_words_and_laws():
 
 
 @pytest.mark.parametrize("mechanism", [jb.Uniform(), jb.RCB(alpha=1e9)], ids=repr)
-def test_extreme_probabilities_over_a_billion_pulls(mechanism):
+def test_extreme_probabilities(mechanism):
     problem = jb.Problem(jb.Bernoulli([0, 1, 1e-7]), jb.Bernoulli([1, 1, 1]))
     runs = jax.device_get(jb.simulate(problem, mechanism, rounds=600_000, trials=2080))
     heads, pulls = runs.reward_sum.sum(0, dtype=float), runs.pulls.sum(0, dtype=int)

@@ -75,6 +75,11 @@ def test_a_trial_depends_on_its_seed_and_number_alone():
     assert len(np.unique(np.r_[many.reward_sum, other.reward_sum], axis=0)) == 10_000
 
 
+def test_a_bad_traced_eta_spoils_its_trials():
+    run = jax.jit(lambda eta: jb.simulate(TINY, jb.RCB(eta=eta), rounds=50, trials=20).ok)
+    assert run(1.0).all() and not run(-1.0).any()
+
+
 def test_too_much_output_is_refused():
     with pytest.raises(ValueError, match="limit is 100,000,000"):
         jb.simulate(jb.catalog.xia2016(), jb.Uniform(), rounds=10, trials=10**7 + 1)

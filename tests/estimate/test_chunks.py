@@ -67,8 +67,12 @@ def test_asking_whether_to_go_on_changes_no_figure(mechanism, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize("mechanism", ["rcb", "se"])
-def test_ctrl_c_ends_a_chunk_that_would_run_for_hours(mechanism):
+@pytest.mark.parametrize(
+    "study",
+    ["--problem xia2016-10 -m rcb", "--problem xia2016-10-beta -m se", f"--reward-means {'.5,' * 9999}.5 -m uniform"],
+    ids=["merge", "pulls", "binomials"],
+)
+def test_ctrl_c_reaches_into_a_long_chunk(study):
     code = f"""
 import signal
 from jaxbandit.cli.main import main
@@ -79,7 +83,7 @@ class Loud(set):
         print(flush=True)
         return super().__contains__(ticket)
 tile.abandoned = Loud()
-main("error --problem xia2016-10-beta -m {mechanism} --rounds 1e9 --trials 1e6".split())
+main("error {study} --rounds 1e9 --trials 1e6".split())
 """
     with subprocess.Popen(
         [sys.executable, "-c", code], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.estimate.tally import binades, total
+from jaxbandit.estimate.tally import Tally, binades, total
 from tests.helpers import UNLIKELY, compilations, reference_problem
 
 TINY = reference_problem("tiny")
@@ -96,6 +96,9 @@ def test_new_values_seeds_labels_horizons_and_problems_compile_nothing():
         ({"trials": 10**12 + 1}, "to 1,000,000,000,000"),
         ({"seed": -1}, "seed must be from 0"),
         ({"seed": 2**32}, "to 4,294,967,295"),
+        ({"seed": jax.random.key(0)}, "seed must be a number"),
+        ({"problem": {"a": TINY, "b": jb.Problem(jb.Bernoulli([0.5, 0.5]))}}, "problem 'b': RCB's eta"),
+        ({"problem": jb.Problem(jb.Bernoulli([0.5, 1e-11]))}, "arm 1's mean reward rests on a probability below"),
         ({"tolerance": 2}, "tolerance is a share"),
         ({"confidence": 95}, "such as 0.95"),
         ({"workers": 0}, "workers must be from 1"),
@@ -115,3 +118,11 @@ def test_mistakes_are_refused_before_any_work(change, words):
 @given(st.lists(st.floats(0, 2.0**100, width=32, allow_subnormal=False), min_size=1))
 def test_tallied_sums_are_exact(values):
     assert total(binades(np.array(values))) == float(sum(map(Fraction, values)))
+
+
+def test_pull_counts_do_not_overflow_at_the_limits():
+    pulls = np.full((1, 1, 2, 1000), 5 * 10**8, np.int32)
+    tally = Tally.of(jb.Runs(np.zeros((1, 1, 1000), np.int32), None, pulls, pulls, pulls))
+    for _ in range(30):
+        tally = tally.plus(tally)
+    assert tally.pulls[0, 0, 0] == 5 * 10**11 * 2**30

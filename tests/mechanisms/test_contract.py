@@ -154,6 +154,25 @@ def test_bad_hyperparameters_are_named(make, words):
         make()
 
 
+def test_a_subclass_may_be_decorated_and_have_its_own_post_init():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Own(Clocked):
+        c: float = 1.0
+
+        def __post_init__(self):
+            pass
+
+    assert jb.simulate(TINY, Own(c=[1, 2]), rounds=5, trials=1).choice.shape == (2, 1)
+
+
+def test_only_a_float_field_can_be_swept():
+    class Warm(Clocked):
+        warm: int = 5
+
+    with pytest.raises(TypeError, match="only a field annotated `float` can be swept"):
+        Warm(warm=[5, 10])
+
+
 def test_a_mechanism_is_a_frozen_value():
     assert len({jb.RCB(eta=2), jb.RCB(eta=2.0), jb.RCB(eta=np.float32(2)), jb.RCB(eta=jnp.array(2))}) == 1
     with pytest.raises(dataclasses.FrozenInstanceError):
