@@ -32,6 +32,12 @@ def real(name: str, value: Any) -> float:
     return float(number)
 
 
+def positive(name: str, value: Any) -> float:
+    if (number := real(name, value)) <= 0:
+        raise ValueError(f"{name} must be positive, not {number:g}")
+    return number
+
+
 def whole(name: str, value: Any, low: int, high: int) -> int:
     """A Python int from `low` to `high`. A float such as 1e6 will do."""
     number = real(name, value)

@@ -1,5 +1,6 @@
 """Operations on a tile of trials, in the forms that XLA compiles well on a CPU."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -35,13 +36,21 @@ def _place(arm: Array) -> Array:
     return (arm * len(arm) + jnp.arange(len(arm), dtype=jnp.int32)).astype(jnp.uint32)
 
 
+def fold(join: Callable[[Array, Array], Array], rows: Array) -> Array:
+    """Fewer rows that reduce to the same, for a `join` such as max that does not mind repeats.
+
+    XLA vectorises a reduction over the leading axis only while that axis is short.
+    """
+    while len(rows) > 12:
+        kept = max(8, -(-len(rows) // 8))
+        starts = [*range(0, len(rows) - kept, kept), len(rows) - kept]
+        rows = settle(reduce(join, (rows[start : start + kept] for start in starts)))
+    return rows
+
+
 def highest(keys: Array) -> Array:
-    """`keys.max(0)`. XLA vectorises that only while the axis is short, so a long one is folded first."""
-    while len(keys) > 12:
-        rows = max(8, -(-len(keys) // 8))
-        starts = [*range(0, len(keys) - rows, rows), len(keys) - rows]
-        keys = settle(reduce(jnp.maximum, (keys[start : start + rows] for start in starts)))
-    return keys.max(0)
+    """`keys.max(0)`."""
+    return fold(jnp.maximum, keys).max(0)
 
 
 def paired(first: Array, second: Array) -> Array:

@@ -14,7 +14,7 @@ from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree, static
 
 # Each use of random bits has its own streams. Samples take stream 0.
-PHASE_SUMS, INIT, STEP, RECOMMEND = 1, 256, 512, 768
+PHASE_SUMS, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 256, 512, 768
 
 
 class Sums(NamedTuple):
@@ -44,39 +44,38 @@ class Arms:
         moments = (Compensated.zeros(shape),) * 3 if self.keeps_moments else ()
         return Sums(jnp.zeros(shape, jnp.int32), self.reward.zeros(shape), self.cost.zeros(shape), moments)
 
-    def draw(self, bits: Bits, arm: Array, pulls: Array, count: int) -> list[tuple[Any, Any]]:
-        """The next `count` (reward, cost) pairs of an arm that has had `pulls` pulls; None for a constant.
+    def draw(self, own: Sums, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[tuple[Array, Array]]:
+        """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a group.
 
-        `count` is 1 or a whole group. Groups begin after the opening pull, so a group must divide `pulls` − 1.
+        Groups begin after the opening pull. `aligned` promises that these pulls start one, which saves a hash.
         """
         words: dict[int, Array] = {}
 
-        def values(side: int, sampler: Sampler) -> list[Any]:
-            group = sampler.group
+        def values(side: int, sampler: Sampler, sums: Any) -> list[Array]:
             if not sampler.random:
-                return [None] * count
-            place = pulls + (group - 1)
+                return [sums] * count
+            group = sampler.group
+            place = own.pulls + (group - 1)
             if group not in words:  # One hash has a word for the reward and a word for the cost.
-                ahead = jnp.arange(-(-count // group), dtype=jnp.int32).reshape(-1, *[1] * pulls.ndim)
+                spanned = -(-(count if aligned else count + group - 1) // group)
+                ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
                 words[group] = paired(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
             drawn = settle(sampler.draw(words[group][..., side], arm))
-            first = place & group - 1 if count < group else 0
-            return [sampler.value(drawn[j // group], first + j % group) for j in range(count)]
+            return sampler.unpack(drawn, 0 if aligned else place & group - 1, count)
 
-        return list(zip(values(0, self.reward), values(1, self.cost), strict=True))
+        return list(zip(values(0, self.reward, own.reward), values(1, self.cost, own.cost), strict=True))
 
-    def add(self, sums: Sums, reward: Any, cost: Any) -> Sums:
+    def add(self, sums: Sums, reward: Array, cost: Array) -> Sums:
         moments = sums.moments
         if moments:  # Welford's update
             n = sums.pulls.astype(jnp.float32)
-            dr = 0 if reward is None else reward - self.reward.mean(sums.reward, n)
-            dc = 0 if cost is None else cost - self.cost.mean(sums.cost, n)
+            dr, dc = reward - self.reward.mean(sums.reward, n), cost - self.cost.mean(sums.cost, n)
             moments = tuple(m.add(x * (n / (n + 1))) for m, x in zip(moments, (dr * dr, dc * dc, dr * dc), strict=True))
         return Sums(sums.pulls + 1, self.reward.add(sums.reward, reward), self.cost.add(sums.cost, cost), moments)
 
     def pull(self, sums: Sums, bits: Bits, arm: Array) -> Sums:
         """The sums of `arm` after one more pull."""
-        return self.add(sums, *self.draw(bits, arm, sums.pulls, 1)[0])
+        return self.add(sums, *self.draw(sums, bits, arm, 1)[0])
 
     def stats(self, sums: Sums, t: Array | None) -> Stats:
         n = sums.pulls.astype(jnp.float32)

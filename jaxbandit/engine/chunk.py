@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxbandit.engine.arms import Arms
 from jaxbandit.engine.jobs import Job, Program
-from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.engine.tile import SWEEP, Runs, Tile
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import MomentsWanted
 
@@ -32,11 +32,13 @@ def run_chunk(program: Program, seed: Any, first: Any, ticket: Any, *, tiles: in
         low = first[1] + offset + jnp.arange(width, dtype=jnp.uint32)
         bits = Bits(seed, first[0] + (low < first[1]), low)
 
-        def run(mechanism: Any) -> Runs:
-            return program.driver.run(Tile(mechanism, arms, bits, ticket))
+        swept = any(len(values) > 1 for values in jax.tree.leaves(program.mechanisms))
 
-        if any(len(values) > 1 for values in jax.tree.leaves(program.mechanisms)):
-            return jax.vmap(run)(program.mechanisms)
+        def run(mechanism: Any) -> Runs:
+            return program.driver.run(Tile(mechanism, arms, bits, ticket, swept))
+
+        if swept:
+            return jax.vmap(run, axis_name=SWEEP)(program.mechanisms)
         return jax.tree.map(lambda x: x[None], run(jax.tree.map(lambda x: x[0], program.mechanisms)))
 
     offsets = jnp.arange(tiles, dtype=jnp.uint32) * width

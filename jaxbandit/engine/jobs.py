@@ -8,13 +8,15 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.engine.arms import Arms
+from jaxbandit.engine.horizon import Horizon
 from jaxbandit.engine.merge import Merge
 from jaxbandit.engine.phases import Phases, has_binomial_sums
 from jaxbandit.engine.samplers import check_resolution
 from jaxbandit.engine.stepwise import Stepwise
+from jaxbandit.engine.streaks import Streaks
 from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
 
 Driver = Stepwise | Merge | Phases
 
@@ -37,7 +39,7 @@ class Job(NamedTuple):
     given: list[Mechanism]  # as the user wrote them
     mechanisms: list[Mechanism]  # prepared
     points: range
-    horizons: list[int]
+    horizons: list[Any]
     driver: Driver
 
     @property
@@ -61,8 +63,13 @@ class Job(NamedTuple):
         return Program(stacked, Arms.of(self.problem), driver)
 
 
-def check_horizons(rounds: Any) -> list[int]:
-    return [checks.whole("rounds", n, 1, checks.MAX_ROUNDS) for n in checks.as_list("rounds", rounds)]
+def check_horizons(rounds: Any, budget: Any) -> tuple[str, list[Any]]:
+    """The kind of horizon that was given, and its values."""
+    if (rounds is None) == (budget is None):
+        raise TypeError("give either rounds or budget, to say when a trial ends")
+    if budget is not None:
+        return "budget", [checks.positive("budget", one) for one in checks.as_list("budget", budget)]
+    return "rounds", [checks.whole("rounds", n, 1, checks.MAX_ROUNDS) for n in checks.as_list("rounds", rounds)]
 
 
 def check_mechanism(mechanism: Any) -> Mechanism:
@@ -74,33 +81,53 @@ def check_mechanism(mechanism: Any) -> Mechanism:
     return mechanism
 
 
-def make_jobs(problem: Problem, mechanism: Mechanism, horizons: list[int]) -> list[Job]:
+def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[Any]) -> list[Job]:
     """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here."""
     check_resolution(problem)
-    grid = mechanism.grid()
-    distinct = sorted(set(horizons))
+    grid, distinct = mechanism.grid(), sorted(set(horizons))
+    if kind == "budget":
+        _check_budgets(problem, distinct)
+    tasks = [Task(problem.arms, **{kind: horizon}) for horizon in distinct]
+    first = grid[0].prepare(problem, tasks[0])
     # A binomial sum costs the same at any horizon, and sharing it would make a row depend on its neighbours.
-    shares = mechanism.anytime and not (isinstance(mechanism, ScheduledMechanism) and has_binomial_sums(problem))
+    binomial = isinstance(first, ScheduledMechanism) and has_binomial_sums(problem)
+    shares = mechanism.anytime and first.anytime and not binomial
     together = min(len(distinct), _MAX_OUTPUTS // problem.arms) if shares else 1
     values = _MAX_OUTPUTS // (together * problem.arms)
     jobs = []
     for h in range(0, len(distinct), together):
-        prepared = [point.prepare(problem, Task(problem.arms, distinct[h])) for point in grid]
-        driver = _driver(problem, prepared[0], distinct[h : h + together])
+        prepared = [point.prepare(problem, tasks[h]) for point in grid]
+        driver = _driver(problem, prepared[0], tasks[h : h + together])
         for v in range(0, len(grid), values):
-            points = range(len(grid))[v : v + values]
+            part = slice(v, v + values)
             jobs.append(
-                Job(problem, grid[v : v + values], prepared[v : v + values], points, distinct[h : h + together], driver)
+                Job(problem, grid[part], prepared[part], range(len(grid))[part], distinct[h : h + together], driver)
             )
     return jobs
 
 
-def _driver(problem: Problem, mechanism: Mechanism, horizons: list[int]) -> Driver:
+def _check_budgets(problem: Problem, budgets: list[float]) -> None:
+    check_costs(problem)
+    cheapest = problem.cost.mean.argmin()
+    if (rounds := budgets[-1] / problem.cost.mean[cheapest]) > checks.MAX_ROUNDS * (1 + 1e-12):
+        raise ValueError(
+            f"a budget of {budgets[-1]:g} buys {rounds:.3g} pulls of arm {problem.names[cheapest]}, "
+            f"and the limit is {checks.MAX_ROUNDS:,} rounds a trial"
+        )
+    if budgets[0] < SMALLEST_MEAN * problem.cost.scale:
+        raise ValueError(f"a budget of {budgets[0]:g} is too small for 32-bit arithmetic")
+
+
+def _driver(problem: Problem, mechanism: Mechanism, tasks: list[Task]) -> Driver:
+    rounds = [task.rounds for task in tasks]
     if isinstance(mechanism, ScheduledMechanism):
-        return Phases.plan(problem, mechanism, horizons)
-    if isinstance(mechanism, IndexMechanism) and mechanism.local:
-        return Merge.plan(problem.arms, horizons)
-    return Stepwise.plan(horizons)
+        return Phases.plan(problem, mechanism, rounds)
+    if isinstance(mechanism, IndexMechanism):
+        if mechanism.local and tasks[0].budget is None:
+            return Merge.plan(problem.arms, rounds)
+        if mechanism.local or mechanism.grows_with_t:
+            return Streaks(Horizon.of(problem, tasks))
+    return Stepwise(Horizon.of(problem, tasks))
 
 
 def _stack(*values: Any) -> Any:

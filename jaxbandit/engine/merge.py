@@ -7,7 +7,7 @@ with L rounds left, ⌊(L − (K − 1)(b − 1)) / b⌋ commits are certain to 
 blocks, down to single pulls, then end on exactly the plain scan's state.
 """
 
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -77,9 +77,7 @@ class Merge:
             shared, front = lax.fori_loop(0, 1 + len(_COARSE), coarse, (shared, shared))
             front = lax.fori_loop(1 + len(_COARSE), len(commits), fine, front)
             # A NaN ranks last, so an arm that reaches one stays there, unless it is committed and so enters M.
-            # It is also unequal to itself, and so is an index that claims to be local but reads other arms.
-            together, alone = _index(tile, front.sums), jax.vmap(partial(_own_index, tile))(front.sums)
-            sound = (front.lowest != choose.LEAST) & jnp.isclose(together, alone, rtol=1e-4, atol=1e-6)
+            sound = (front.lowest != choose.LEAST) & tile.index_is_own(front.sums, None)
             return shared, tile.finish(order, front.sums, sound.all(0))
 
         start = Front(opened, jnp.full(order.shape, choose.MOST, jnp.int32))
@@ -93,8 +91,8 @@ def _merge(tile: Tile, order: Array, front: Front, stride: int, size: Array, com
     def look_ahead(block: Front, arm: Array) -> Front:
         def one_stride(_: Any, block: Front) -> Front:
             sums, shown = block.sums, []
-            for reward, cost in arms.draw(tile.bits, arm, sums.pulls, stride):
-                shown.append(_own_index(tile, sums))
+            for reward, cost in arms.draw(sums, tile.bits, arm, stride, aligned=stride > 1):
+                shown.append(tile.own_index(sums, None))
                 sums = arms.add(sums, reward, cost)
             return Front(sums, jnp.minimum(block.lowest, choose.ordered(reduce(jnp.minimum, shown), nan=choose.LEAST)))
 
@@ -110,14 +108,6 @@ def _merge(tile: Tile, order: Array, front: Front, stride: int, size: Array, com
 
     steps = jnp.where(commits > 0, commits + arms.count, 0)
     return tile.repeat(steps, size + _commit_work(arms.count), commit, (front, front))[0]
-
-
-def _index(tile: Tile, sums: Sums) -> Array:
-    return tile.mechanism.checked_index(tile.arms.stats(sums, t=None))
-
-
-def _own_index(tile: Tile, sums: Sums) -> Array:
-    return _index(tile, jax.tree.map(lambda x: x[None], sums))[0]
 
 
 def _commit_work(arms: int) -> int:

@@ -37,7 +37,7 @@ class Compensated(NamedTuple):
 
 
 class Sampler:
-    """`draw` turns a word into the next `group` values of an arm, and `value` picks one of them out."""
+    """`draw` turns a word into the next `group` values of an arm, and `unpack` lists them."""
 
     group = 1
     random = True
@@ -45,8 +45,9 @@ class Sampler:
     def draw(self, word: Array, arm: Array) -> Any:
         raise NotImplementedError
 
-    def value(self, drawn: Any, place: Any) -> Any:
-        return drawn
+    def unpack(self, drawn: Array, skip: Any, count: int) -> list[Array]:
+        """`count` values from the draws of successive words, after the first `skip` of the first word."""
+        return list(drawn)
 
     def zeros(self, shape: tuple[int, ...]) -> Any:
         return Compensated.zeros(shape)
@@ -71,8 +72,9 @@ class Coins(Sampler):
     def draw(self, word: Array, arm: Array) -> Array:
         return alias.draw(self.table, arm << self.group, self.group, word)
 
-    def value(self, drawn: Array, place: Any) -> Array:
-        return drawn >> place & 1
+    def unpack(self, drawn: Array, skip: Any, count: int) -> list[Array]:
+        flips = (drawn[0] if len(drawn) == 1 else drawn[0] | drawn[1] << self.group) >> skip
+        return [flips >> j & 1 for j in range(count)]
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         return jnp.zeros(shape, jnp.int32)
@@ -101,7 +103,7 @@ class Fixed(Sampler):
         return sums * pulls
 
     def mean(self, sums: Array, pulls: Array) -> Array:
-        return jnp.where(pulls > 0, sums, 0)
+        return sums
 
 
 @pytree

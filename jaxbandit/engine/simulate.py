@@ -14,18 +14,21 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
 
 
-def simulate(problem: Problem, mechanism: Mechanism, *, rounds: Any, trials: int = 1024, seed: Any = 0) -> Runs:
-    """Run `trials` trials and return how each of them ended. These are the trials that the estimators count.
+def simulate(
+    problem: Problem, mechanism: Mechanism, *, rounds: Any = None, budget: Any = None, trials: int = 1024, seed: Any = 0
+) -> Runs:
+    """Run `trials` trials, to `rounds` or to `budget`, and return how each ended. These are what the estimators count.
 
     It works inside `jax.jit` and `jax.vmap`: `seed` and real hyperparameters may be traced. A swept mechanism adds
-    a leading axis, and a list of `rounds` adds one after that.
+    a leading axis, and a list of horizons adds one after that.
 
     >>> import jaxbandit as jb
     >>> runs = simulate(jb.catalog.xia2016(), jb.RCB(eta=[4, 16]), rounds=500, trials=100)
     >>> runs.choice.shape, runs.pulls.shape
     ((2, 100), (2, 100, 10))
     """
-    problem, mechanism, horizons = check_problem(problem), check_mechanism(mechanism), check_horizons(rounds)
+    problem, mechanism = check_problem(problem), check_mechanism(mechanism)
+    kind, horizons = check_horizons(rounds, budget)
     trials = checks.whole("trials", trials, 1, checks.MAX_TRIALS)
     if (size := trials * problem.arms * len(mechanism.grid()) * len(horizons)) > checks.MAX_SIMULATED:
         raise ValueError(
@@ -34,12 +37,12 @@ def simulate(problem: Problem, mechanism: Mechanism, *, rounds: Any, trials: int
         )
     seed = _seed(seed)
     parts: dict[int, list[Runs]] = {n: [] for n in horizons}
-    for job in make_jobs(problem, mechanism, horizons):
+    for job in make_jobs(problem, mechanism, kind, horizons):
         runs = _run(job, seed, trials)
         for h, n in enumerate(job.horizons):
             parts[n].append(Runs(*(x[:, h] for x in runs)))
     by_horizon = [jax.tree.map(lambda *x: jnp.concatenate(x), *parts[n]) for n in horizons]
-    axes = slice(None) if mechanism.swept else 0, slice(None) if checks.is_list(rounds) else 0
+    axes = slice(None) if mechanism.swept else 0, slice(None) if checks.is_list(rounds) or checks.is_list(budget) else 0
     return jax.tree.map(lambda *x: jnp.stack(x, 1)[axes], *by_horizon)
 
 

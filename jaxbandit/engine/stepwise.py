@@ -1,45 +1,90 @@
 """The plain driver: one pull a step. It runs any mechanism, and the faster drivers are tested against it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from jaxbandit.engine.arms import INIT, STEP, Sums
+from jaxbandit.engine.arms import INIT, OBSERVE, STEP, Sums
+from jaxbandit.engine.horizon import Clock, Horizon
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.lanes import put, settle, take
-from jaxbandit.mechanisms.stats import Task
+from jaxbandit.mechanisms.choose import NO_ARM, STOP, WAIT, arm_numbers
 from jaxbandit.pytree import pytree
 
-Carry = tuple[Any, Sums, Array]
+
+class Trials(NamedTuple):
+    state: Any
+    sums: Sums
+    clock: Clock
+    last: Array  # the arm of the latest pull
+    status: Array  # 0 while the mechanism is willing; else STOP, or NO_ARM if it failed
 
 
 @pytree
 class Stepwise:
-    rounds: Any  # [H], rising
-
-    @staticmethod
-    def plan(horizons: list[int]) -> "Stepwise":
-        return Stepwise(np.array(horizons, np.int32))
+    horizons: Horizon  # leaves [H], rising
 
     def work(self, arms: int) -> float:
-        return float(self.rounds[-1]) * (10 + arms)
+        return float(self.horizons.expected[-1]) * (10 + arms)
 
     def run(self, tile: Tile) -> Runs:
-        mechanism, arms, bits = tile.mechanism, tile.arms, tile.bits
-        task = Task(arms.count, self.rounds[-1])
+        def run_to(trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
+            def going(trials: Trials) -> Array:
+                return (trials.status == 0) & horizon.allows(trials.clock)
 
-        def run_to(carry: Carry, span: tuple[Array, Array]) -> tuple[Carry, Runs]:
-            def step(i: Array, carry: Carry) -> Carry:
-                state, sums, ok = carry
-                t = span[0] + i + 1
-                state, wanted = mechanism.step(state, arms.stats(sums, t), bits.fork(STEP).at(t), task)
-                arm = settle(jnp.clip(wanted, 0, arms.count - 1).astype(jnp.int32))
-                return state, put(sums, arm, settle(arms.pull(take(sums, arm), bits, arm))), ok & (arm == wanted)
+            # Each trial stops at its own time, and waits there for the rest of the tile.
+            trials = tile.repeat_while(
+                lambda trials: tile.share(going(trials)) > 0,
+                self.step_work(tile),
+                lambda trials: self.advance(tile, horizon, trials, going(trials)),
+                trials,
+            )
+            return trials, self.finish(tile, horizon, trials)
 
-            carry = tile.repeat(span[1] - span[0], 10 + arms.count, step, carry)
-            return carry, tile.finish(*carry)
+        zeros, clock = jnp.zeros(tile.bits.shape, jnp.int32), self.horizons.start(tile.bits.shape)
+        task = jax.tree.map(lambda x: x[-1], self.horizons).task(tile.arms.count, clock)
+        state = tile.mechanism.init(task, tile.bits.fork(INIT))
+        return lax.scan(run_to, Trials(state, tile.arms.unpulled(tile.bits), clock, zeros, zeros), self.horizons)[1]
 
-        start = mechanism.init(task, bits.fork(INIT)), arms.unpulled(bits), jnp.ones(bits.shape, bool)
-        return lax.scan(run_to, start, (jnp.pad(self.rounds[:-1], (1, 0)), self.rounds))[1]
+    def step_work(self, tile: Tile) -> int:
+        return 4 * (10 + tile.arms.count)
+
+    def advance(self, tile: Tile, horizon: Horizon, trials: Trials, going: Array) -> Trials:
+        arms, bits = tile.arms, tile.bits
+        trials, arm, pulls = self.choose(tile, horizon, trials, going)
+        own = settle(take(trials.sums, arm))
+        reward, cost = arms.draw(own, bits, arm, 1)[0]
+        observed = bits.fork(OBSERVE).at(trials.clock.rounds)
+        state = tile.mechanism.observe(trials.state, jnp.where(pulls, arm, NO_ARM), reward, cost, observed)
+        own, clock = settle(only(pulls, (arms.add(own, reward, cost), trials.clock.tick(cost)), (own, trials.clock)))
+        return trials._replace(state=state, sums=put(trials.sums, arm, own), clock=clock)
+
+    def choose(self, tile: Tile, horizon: Horizon, trials: Trials, going: Array) -> tuple[Trials, Array, Array]:
+        """Ask the mechanism. Returns the trials, an arm for each, and whether that arm is to be pulled."""
+        arms, t = tile.arms, trials.clock.rounds + 1
+        state, wanted = tile.mechanism.step(
+            trials.state, arms.stats(trials.sums, t), tile.bits.fork(STEP).at(t), horizon.task(arms.count, trials.clock)
+        )
+        wanted = settle(jnp.where(going, wanted, WAIT).astype(jnp.int32))
+        pulls = (wanted >= 0) & (wanted < arms.count)
+        status = jnp.where(pulls | (wanted == WAIT), trials.status, jnp.where(wanted == STOP, STOP, NO_ARM))
+        arm = settle(jnp.where(pulls, wanted, trials.last))
+        return trials._replace(state=only(going, state, trials.state), last=arm, status=status), arm, pulls
+
+    def finish(self, tile: Tile, horizon: Horizon, trials: Trials) -> Runs:
+        arms, clock = tile.arms, trials.clock
+        runs = tile.finish(trials.state, trials.sums, (trials.status != NO_ARM) & ~horizon.cut_short(clock))
+        if clock.spent is None:
+            return runs
+        # A pull that overdraws the budget is paid for, but its reward is not collected.
+        own = take(trials.sums, trials.last)
+        reward, _ = arms.draw(own._replace(pulls=own.pulls - 1), tile.bits, trials.last, 1)[0]
+        forfeit = (arm_numbers(runs.pulls) == trials.last) & horizon.overdrawn(clock)
+        return runs._replace(reward_sum=jnp.maximum(runs.reward_sum - forfeit * (reward * arms.scales[0]), 0))
+
+
+def only(where: Array, new: Any, old: Any) -> Any:
+    """The pytree `new` for the marked trials, and `old` for the others."""
+    return jax.tree.map(lambda new, old: old if new is old else jnp.where(where, new, old), new, old)

@@ -14,6 +14,8 @@ from jaxbandit.mechanisms.bits import Bits
 
 State = TypeVar("State")
 
+SWEEP = "jaxbandit sweep"
+
 # The tickets of runs whose caller has given up. A compiled loop cannot be killed, so a long one asks.
 abandoned: set[int] = set()
 _WORK_BETWEEN_ASKING = 2**14
@@ -25,7 +27,7 @@ class Runs(NamedTuple):
     choice: Array
     """[trials]: the arm that the mechanism named."""
     ok: Array
-    """[trials]: false if the trial met a NaN index, so that its figures mean nothing."""
+    """[trials]: false if the trial met a NaN index or the limit on rounds, so that its figures mean nothing."""
     pulls: Array
     """[trials, arms]"""
     reward_sum: Array
@@ -42,23 +44,48 @@ class Tile:
     arms: Arms
     bits: Bits
     ticket: Array | None
+    swept: bool  # whether it runs under a vmap named SWEEP
 
     def repeat(self, count: Any, work: Any, body: Callable[[Array, State], State], state: State) -> State:
-        """`lax.fori_loop` over steps that each take about as long as `work` pulls. With a ticket, Ctrl-C ends it."""
-        count = jnp.asarray(count, jnp.int32)
+        """`lax.fori_loop`, in the manner of `repeat_while`."""
+        return self.repeat_while(
+            lambda at: at[0] < count, work, lambda at: (at[0] + 1, body(*at)), (jnp.int32(0), state)
+        )[1]
+
+    def repeat_while(
+        self, more: Callable[[State], Array], work: Any, body: Callable[[State], State], state: State
+    ) -> State:
+        """`lax.while_loop` over steps that each take about as long as `work` pulls. With a ticket, Ctrl-C ends it."""
         if self.ticket is None:
-            return lax.fori_loop(jnp.int32(0), count, body, state)
+            return lax.while_loop(more, body, state)
         stretch = jnp.maximum(1, _WORK_BETWEEN_ASKING // jnp.maximum(work, 1)).astype(jnp.int32)
 
-        def ask(done: Array) -> Array:
+        def ask(steps: Array) -> Array:
             answer = jax.ShapeDtypeStruct((), jnp.int32)
-            return jax.pure_callback(_resume_from, answer, self.ticket, done, count, vmap_method="sequential")
+            return jax.pure_callback(_steps_allowed, answer, self.ticket, stretch, steps, vmap_method="sequential")
 
-        def run_stretch(carry: tuple[Array, State]) -> tuple[Array, State]:
-            done = jnp.minimum(carry[0] + stretch, count)
-            return lax.cond(done < count, ask, lambda done: done, done), lax.fori_loop(carry[0], done, body, carry[1])
+        def step(carry: tuple[Array, State]) -> tuple[Array, State]:
+            allowed, state = carry
+            return lax.cond(allowed == 1, ask, lambda allowed: allowed - 1, allowed), body(state)
 
-        return lax.while_loop(lambda carry: carry[0] < count, run_stretch, (jnp.int32(0), state))[1]
+        return lax.while_loop(lambda carry: (carry[0] > 0) & more(carry[1]), step, (stretch, state))[1]
+
+    def share(self, mask: Array) -> Array:
+        """The share of marked trials, over the whole sweep: under `vmap`, a loop whose condition differs between the
+        values would copy all its state at every step."""
+        own = mask.astype(jnp.float32).mean()
+        return lax.pmean(own, SWEEP) if self.swept else own
+
+    def index(self, sums: Sums, t: Array | None) -> Array:
+        return self.mechanism.checked_index(self.arms.stats(sums, t))
+
+    def own_index(self, own: Sums, t: Array | None) -> Array:
+        """[T]: the index of one arm, from its own sums alone."""
+        return self.index(jax.tree.map(lambda x: x[None], own), t)[0]
+
+    def index_is_own(self, sums: Sums, t: Array | None) -> Array:
+        """[K, T]: false where an index is NaN, or changes when the other arms are hidden from it."""
+        return jnp.isclose(self.index(sums, t), jax.vmap(self.own_index, (0, None))(sums, t), rtol=1e-4, atol=1e-6)
 
     def finish(self, state: Any, sums: Sums, ok: Array) -> Runs:
         """The recommendation and the sums, with the arm axis still first."""
@@ -69,5 +96,6 @@ class Tile:
         return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale)
 
 
-def _resume_from(ticket: Array, done: Array, count: Array) -> np.int32:
-    return np.int32(count if int(ticket) in abandoned else done)
+def _steps_allowed(ticket: Array, stretch: Array, _: Array) -> np.int32:
+    # The unused argument changes within the loop, which keeps XLA from asking once and reusing the answer.
+    return np.int32(0 if int(ticket) in abandoned else stretch)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,11 +11,11 @@ import jax
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.engine import tile
+from jaxbandit.engine import horizon, tile
 from jaxbandit.engine.chunk import compiled, tiling, trial_words, widest_tile
 from jaxbandit.engine.jobs import Job, Program
 from jaxbandit.estimate.progress import progress_bar
-from jaxbandit.estimate.tally import Tally
+from jaxbandit.estimate.tally import Tally, add
 from jaxbandit.mechanisms.base import Mechanism
 
 _tickets = itertools.count()
@@ -61,7 +61,7 @@ class Chunk(NamedTuple):
     width: int
 
 
-def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
+def run_jobs(jobs: list[Job], settings: Settings, tally_of: Callable[[Job, Any], Tally]) -> list[Tally]:
     """Each job's tally over the same trials."""
     platform, ticket = settings.devices[0].platform, next(_tickets)
     sizes = [_chunk_size(job, settings) for job in jobs]
@@ -81,9 +81,10 @@ def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
             tiled = compiled(platform)(chunk.program, *where, tiles=chunk.tiles, width=chunk.width)
         runs = jax.tree.map(lambda x: _by_trial(np.asarray(x))[..., : chunk.trials], tiled)
         if not runs.ok.all():
-            value, _, trial = np.argwhere(~runs.ok)[0]
-            raise ValueError(_spoiled(jobs[chunk.job].given[value], chunk.first + trial))
-        return Tally.of(runs)
+            value, h, trial = np.argwhere(~runs.ok)[0]
+            rounds = runs.pulls[value, h, :, trial].sum()
+            raise ValueError(_spoiled(jobs[chunk.job].given[value], chunk.first + trial, rounds))
+        return tally_of(jobs[chunk.job], runs)
 
     tallies: dict[int, Tally] = {}
     chunks, running = _chunks(jobs, sizes, settings), dict[Future[Tally], Chunk]()
@@ -99,7 +100,7 @@ def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
                 # With a timeout, Ctrl-C is heard on every system.
                 for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                     chunk, tally = running.pop(future), future.result()
-                    tallies[chunk.job] = tallies[chunk.job].plus(tally) if chunk.job in tallies else tally
+                    tallies[chunk.job] = add(tallies[chunk.job], tally) if chunk.job in tallies else tally
                     advance(work[chunk.job] * chunk.trials)
         finally:
             tile.abandoned.add(ticket)
@@ -107,10 +108,14 @@ def run_jobs(jobs: list[Job], settings: Settings) -> list[Tally]:
             tile.abandoned.remove(ticket)
 
 
-def _spoiled(mechanism: Mechanism, trial: int) -> str:
+def _spoiled(mechanism: Mechanism, trial: int, rounds: int) -> str:
+    if rounds >= horizon.ROUND_LIMIT:
+        return f"{mechanism!r} had not spent the budget after {rounds:,} rounds in trial {trial}; give a smaller one"
     message = f"{mechanism!r} gave a NaN index in trial {trial}: look for 0/0 where an arm's sums are still 0"
     if getattr(mechanism, "local", False):
         message += ". Or its index reads other arms, which local = True rules out"
+    elif getattr(mechanism, "grows_with_t", False):
+        message += ". Or its index reads other arms or falls with t, which grows_with_t = True rules out"
     return message
 
 

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from jaxbandit.engine.jobs import Job
 from jaxbandit.estimate.chunks import Settings, run_jobs
 from jaxbandit.estimate.study import plan_study
-from jaxbandit.estimate.tally import total
+from jaxbandit.estimate.tally import Tally, basics, binades, total
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.intervals import check_confidence, counted
@@ -16,7 +19,8 @@ def error_probability(
     problem: Problem | Mapping[str, Problem],
     mechanisms: Mechanism | Sequence[Mechanism],
     *,
-    rounds: Any,
+    rounds: Any = None,
+    budget: Any = None,
     trials: int = 10_000,
     seed: int = 0,
     tolerance: float = 0.0,
@@ -25,7 +29,7 @@ def error_probability(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> Result:
-    """Estimate how often each mechanism, after `rounds` pulls, names an arm whose ratio is not the best.
+    """Estimate how often each mechanism, after `rounds` pulls or spending `budget`, names an arm that is not the best.
 
     There is a row for each problem, mechanism, hyperparameter value and horizon, in the order given. `tolerance`
     also accepts an arm within that share of the best ratio. `chunk_size` and `workers` change no figure.
@@ -37,16 +41,17 @@ def error_probability(
     """
     settings = Settings.checked(trials, seed, chunk_size, workers, progress)
     tolerance, confidence = check_tolerance(tolerance), check_confidence(confidence)
-    study = plan_study(problem, mechanisms, rounds)
-    tallies, trials = run_jobs(study.jobs, settings), settings.trials
-    figures, pulls, choices = [], [], []
-    for row, (job, *place) in zip(study.rows, study.places, strict=True):
-        chosen, pulled, spend = (array[*place] for array in tallies[job])
-        figures.append(
-            {"trials": trials}
-            | counted(int(chosen[~row.problem.correct(tolerance)].sum()), trials, confidence)
-            | {"simple_regret": float(chosen @ row.problem.losses) / trials, "mean_spend": total(spend) / trials}
-        )
-        pulls.append((pulled / trials).astype(float))
-        choices.append(chosen / trials)
-    return Result(study.rows, figures, pulls, choices, seed=settings.seed, confidence=confidence, tolerance=tolerance)
+    study, trials = plan_study(problem, mechanisms, rounds, budget), settings.trials
+    tallies = study.by_row(run_jobs(study.jobs, settings, _tally))
+    figures = [
+        {"trials": trials}
+        | counted(int(tally["choices"][~row.problem.correct(tolerance)].sum()), trials, confidence)
+        | {"simple_regret": float(tally["choices"] @ row.problem.losses) / trials}
+        | {"mean_spend": float(total(tally["spend"])) / trials}
+        for row, tally in zip(study.rows, tallies, strict=True)
+    ]
+    return study.result("error", figures, tallies, seed=settings.seed, confidence=confidence, tolerance=tolerance)
+
+
+def _tally(job: Job, runs: Any) -> Tally:
+    return basics(runs) | {"spend": binades(runs.cost_sum.sum(2, dtype=np.float64))}

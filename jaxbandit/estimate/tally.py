@@ -1,30 +1,25 @@
 """What is kept of a job's trials: whole numbers that add, so that the order and size of chunks change nothing."""
 
 import math
-from typing import Any, NamedTuple
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+Tally = dict[str, np.ndarray]
+"""Every array starts [V, H]. The functions here take `Runs` of NumPy arrays [V, H, ..., trials]."""
 
-class Tally(NamedTuple):
-    """Every array starts [V, H]."""
 
-    choices: NDArray[np.int64]  # [V, H, K]
-    pulls: NDArray[np.object_]  # [V, H, K], Python ints: trials × rounds can pass 2^63
-    spend: NDArray[np.uint64]  # [V, H, 256]: see `binades`
+def basics(runs: Any) -> Tally:
+    return {
+        "choices": _count(runs.choice, runs.pulls.shape[2]),
+        "pulls": runs.pulls.sum(-1, dtype=np.int64).astype(object),  # Trials × rounds can pass 2^63.
+    }
 
-    @staticmethod
-    def of(runs: Any) -> "Tally":
-        """From `Runs` of NumPy arrays [V, H, ..., trials]."""
-        return Tally(
-            _count(runs.choice, runs.pulls.shape[2]),
-            runs.pulls.sum(-1, dtype=np.int64).astype(object),
-            binades(runs.cost_sum.sum(2, dtype=np.float64)),
-        )
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(*map(np.add, self, other))
+def add(first: Tally, second: Tally) -> Tally:
+    return {name: first[name] + second[name] for name in first}
 
 
 def binades(values: np.ndarray) -> NDArray[np.uint64]:
@@ -33,9 +28,25 @@ def binades(values: np.ndarray) -> NDArray[np.uint64]:
     return _count(raw >> 23 & 255, 256, raw & 0x7FFFFF | 0x800000).astype(np.uint64)
 
 
-def total(sums: NDArray[np.uint64]) -> float:
+def total(sums: NDArray[np.uint64]) -> Fraction:
     """The number that one row of `binades` stands for. Exponent 0 holds the zeros."""
-    return math.fsum(np.ldexp(sums[1:].astype(np.float64), np.arange(1, 256) - 150))
+    return Fraction(
+        sum(int(sums[exponent]) << exponent for exponent in np.flatnonzero(sums).tolist() if exponent), 2**150
+    )
+
+
+def moments(values: np.ndarray) -> NDArray[np.uint64]:
+    """[..., 3, 256]: `binades` of the values, and of the two halves of their squares, so that those are exact too."""
+    values = values.astype(np.float32).astype(np.float64)
+    squares = values**2
+    upper = (squares.view(np.int64) >> 29 << 29).view(np.float64)
+    return binades(np.stack([values, upper, squares - upper], -2))
+
+
+def variance(sums: NDArray[np.uint64], trials: int) -> float:
+    """The sample variance, from one row of `moments`."""
+    first, upper, lower = map(total, sums)
+    return max(0.0, float((upper + lower - first**2 / trials) / (trials - 1))) if trials > 1 else math.nan
 
 
 def _count(bins: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The contract. A mechanism only decides; the engine draws the samples and keeps the statistics."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -15,6 +15,9 @@ from jaxbandit.problems.problem import Problem
 class Mechanism(Hyperparameters):
     """Chooses one arm at each step. `init`, `step` and `recommend` are pure, and run on the device."""
 
+    plans_by: ClassVar[str | None] = None
+    """The kind of horizon that it needs, "rounds" or "budget", if it cannot do with either."""
+
     @property
     def anytime(self) -> bool:
         """True if it ignores the horizon, so that a list of horizons can share one run."""
@@ -22,7 +25,10 @@ class Mechanism(Hyperparameters):
 
     def prepare(self, problem: Problem, task: Task) -> "Mechanism":
         """On the host, once for each row of a study: refuse a task that it cannot do, or return what is to run."""
-        if task.rounds < task.arms:
+        given = "budget" if task.rounds is None else "rounds"
+        if self.plans_by not in (None, given):
+            raise ValueError(f"{self.name} plans by {self.plans_by}, so give it {self.plans_by}= in place of {given}=")
+        if task.rounds is not None and task.rounds < task.arms:
             raise ValueError(f"{self.name} needs at least {task.arms} rounds for {task.arms} arms, not {task.rounds}")
         return self
 
@@ -34,6 +40,10 @@ class Mechanism(Hyperparameters):
         """The next state, and the arm to pull [...]."""
         raise TypeError(f"{type(self).__name__} must define step(self, state, stats, bits, task)")
 
+    def observe(self, state: Any, arm: Array, reward: Array, cost: Array, bits: Bits) -> Any:
+        """The state after seeing a pull, for what `stats` does not keep. `arm` is NO_ARM where there was no pull."""
+        return state
+
     def recommend(self, state: Any, stats: Stats, bits: Bits) -> Array:
         """The arm that it names at the end [...]: by default, the best plain ratio."""
         return choose.best(stats.ratio, bits)
@@ -43,7 +53,8 @@ class IndexMechanism(Mechanism):
     """Pulls each arm once, in random order, and from then on the arm with the largest `index`.
 
     Set `local = True` if an arm's index reads only that arm's statistics and not `stats.t`. The engine can then
-    take pulls in blocks, with the same result and many times faster.
+    take pulls in blocks, with the same result and many times faster. If it does read `stats.t`, but never falls as
+    t grows, `grows_with_t = True` allows a smaller shortcut.
 
     >>> class Optimist(IndexMechanism):
     ...     c: float = 1.0
@@ -55,6 +66,7 @@ class IndexMechanism(Mechanism):
     """
 
     local = False
+    grows_with_t = False
 
     @property
     def anytime(self) -> bool:
@@ -93,6 +105,13 @@ class ScheduledMechanism(Mechanism):
     arms to pull in the next.
     """
 
+    plans_by = "rounds"
+
     def schedule(self, task: Task) -> list[tuple[int, int]]:
         """On the host. For each phase: how many arms it pulls, and how many times each."""
         raise TypeError(f"{type(self).__name__} must define schedule(self, task)")
+
+
+def over(above: Array, below: Array) -> Array:
+    """For an index: the quotient, or +∞ where the cost estimate `below` is 0 or less."""
+    return jnp.where(below <= 0, jnp.inf, above / below)

@@ -34,6 +34,13 @@ def below(word: Array, count: ArrayLike) -> Array:
     return (((word >> 16) * count + ((word & 0xFFFF) * count >> 16)) >> 16).astype(jnp.int32)
 
 
+def happens(word: Array, chance: Array) -> Array:
+    """True with probability `chance`, to 2^-31: never for 0 or NaN, and always for 1 or more."""
+    return (chance >= 1) | (
+        (word >> 1).astype(jnp.int32) < jnp.floor(jnp.nan_to_num(chance) * 2.0**31).astype(jnp.int32)
+    )
+
+
 @pytree
 class Bits:
     """The random numbers of a tile of trials at one step.
@@ -55,7 +62,7 @@ class Bits:
         return replace(self, counter=counter)
 
     def fork(self, number: ArrayLike) -> "Bits":
-        """Independent bits for the same step. A mechanism may use the numbers from 1 to 255."""
+        """Independent bits for the same step. A mechanism may use the numbers from 1 to 250."""
         return replace(self, stream=jnp.add(self.stream, number))
 
     def words(self, arm: ArrayLike = 0) -> tuple[Array, Array]:

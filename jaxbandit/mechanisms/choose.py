@@ -6,10 +6,11 @@ Everything is a reduction over the leading axis: `argmax`, `sort` and `cumsum` a
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.lanes import highest
+from jaxbandit.lanes import fold, highest, settle
 from jaxbandit.mechanisms.bits import ARM_BITS, Bits, below
 
-NO_ARM = -1
+# What a step may return in place of an arm: it has failed; it pulls nothing this step; it has finished.
+NO_ARM, WAIT, STOP = -1, -2, -3
 
 # Equal ratios such as 2/6 and 1/3 must tie, though division is not exact on every device.
 _FEW_ULPS = 4
@@ -32,10 +33,20 @@ def ordered(score: Array, nan: int) -> Array:
     return jnp.where(jnp.isnan(score), nan, jnp.where(raw < 0, -(raw & MOST), raw))
 
 
+def anywhere(mask: Array) -> Array:
+    """`mask.any(0)`, in the form that vectorises."""
+    return highest(mask.astype(jnp.int32)) > 0
+
+
+def lowest(values: Array) -> Array:
+    """`values.min(0)` for values ≥ 0, whose bits are in the same order as they are."""
+    return (-highest(-values.view(jnp.int32))).view(jnp.float32)
+
+
 def leaders(score: Array, among: Array | None = None, ulps: int = _FEW_ULPS) -> Array:
     """A mask of the arms that share the highest score. It is empty if a score is NaN."""
     keys = ordered(score, nan=MOST)
-    keys = keys if among is None else jnp.where(among, keys, LEAST)
+    keys = settle(keys if among is None else jnp.where(among, keys, LEAST))
     top = highest(keys)
     return (keys >= top - ulps) & (top != MOST)
 
@@ -44,16 +55,20 @@ def any_of(mask: Array, bits: Bits) -> Array:
     """One of the marked arms, each as likely as the next. NO_ARM if there is none."""
     packed = pack(mask)
     count = lax.population_count(packed).sum(0, dtype=jnp.uint32)
-    return jnp.where(count > 0, nth(packed, below(bits.words()[0], count)), NO_ARM)
+    return jnp.where(count > 0, nth(packed, below(settle(bits.words()[0]), count)), NO_ARM)
 
 
 def pack(mask: Array) -> Array:
     """A mask [K, ...] as uint32 words [ceil(K / 32), ...]."""
     flags = mask.astype(jnp.uint32) << (arm_numbers(mask) % 32).astype(jnp.uint32)
+
+    def join(flags: Array) -> Array:
+        return lax.reduce_or(fold(jnp.bitwise_or, flags), [0])
+
     if len(mask) <= 128:
-        return jnp.stack([flags[i : i + 32].sum(0, dtype=jnp.uint32) for i in range(0, len(mask), 32)])
+        return jnp.stack([join(flags[i : i + 32]) for i in range(0, len(mask), 32)])
     flags = jnp.pad(flags, [(0, -len(mask) % 32)] + [(0, 0)] * (mask.ndim - 1))
-    return flags.reshape(-1, 32, *mask.shape[1:]).sum(1, dtype=jnp.uint32)
+    return join(flags.reshape(-1, 32, *mask.shape[1:]).swapaxes(0, 1))
 
 
 def nth(packed: Array, n: Array) -> Array:
@@ -62,12 +77,16 @@ def nth(packed: Array, n: Array) -> Array:
     passed = lax.associative_scan(jnp.add, counts) <= n
     row = passed.sum(0, dtype=jnp.int32)
     n = n - jnp.where(passed, counts, 0).sum(0, dtype=jnp.int32)
-    word, arm = jnp.where(arm_numbers(packed) == row, packed, 0).max(0), 32 * row
-    for half in (16, 8, 4, 2, 1):
-        lower = lax.population_count(word & (1 << half) - 1).astype(jnp.int32)
-        upper = n >= lower
-        word, n, arm = jnp.where(upper, word >> half, word), n - upper * lower, jnp.where(upper, arm + half, arm)
-    return arm
+    word = jnp.where(arm_numbers(packed) == row, packed, 0).max(0)
+    # The counts of set bits in every field of 1, 2, 4, 8 and 16 bits; then descend, halving the field.
+    fields = [word]
+    for width, low in ((1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F), (8, 0x00FF00FF)):
+        fields.append((fields[-1] & low) + (fields[-1] >> width & low))
+    place = jnp.zeros_like(word)
+    for half, field in zip((16, 8, 4, 2, 1), reversed(fields), strict=True):
+        lower = (field >> place & (1 << half) - 1).astype(jnp.int32)
+        place, n = jnp.where(n >= lower, place + half, place), jnp.where(n >= lower, n - lower, n)
+    return 32 * row + place.astype(jnp.int32)
 
 
 def random_order(arms: int, bits: Bits) -> Array:
@@ -86,3 +105,8 @@ def first_of(mask: Array, order: Array) -> Array:
     """The marked arm that `random_order` ranks highest. NO_ARM if there is none."""
     top = highest(jnp.where(mask, order, NO_ARM))
     return jnp.where(top < 0, NO_ARM, top & (1 << ARM_BITS) - 1)
+
+
+def next_in_turn(pulls: Array, order: Array, among: Array | None = None) -> Array:
+    """The least pulled arm, and of those the first in `order`."""
+    return first_of(leaders(-pulls, among, ulps=0), order)

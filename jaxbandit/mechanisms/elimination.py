@@ -28,11 +28,11 @@ class SuccessiveElimination(ScheduledMechanism):
     """
 
     def prepare(self, problem: Problem, task: Task) -> Mechanism:
-        if task.rounds <= task.arms:
+        if task.rounds is not None and task.rounds <= task.arms:
             raise ValueError(
                 f"{self.name} needs at least {task.arms + 1} rounds for {task.arms} arms, not {task.rounds}"
             )
-        return self
+        return super().prepare(problem, task)
 
     def schedule(self, task: Task) -> list[tuple[int, int]]:
         # In whole numbers, so that rounding cannot move a ceiling: ⌈x/m⌉ = ⌈⌈x⌉/m⌉.

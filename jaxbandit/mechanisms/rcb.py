@@ -49,6 +49,8 @@ class RCB(IndexMechanism):
         super().prepare(problem, task)
         if self.eta is None:
             return self
+        if task.rounds is None:
+            raise ValueError("RCB's eta plans by rounds; with a budget, give alpha in its place, such as alpha=1")
         h1 = hardness(problem).h1
         if math.isinf(h1):
             cause = (

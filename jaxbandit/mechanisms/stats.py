@@ -11,10 +11,17 @@ from jaxbandit.pytree import pytree, static
 
 @pytree
 class Task:
-    """The rules of a trial. `rounds` is an int on the host and an int32 scalar on the device."""
+    """The rules of a trial, which ends after `rounds` or by `budget`; the other is None.
+
+    On the host they are Python numbers in the user's units. On the device they are scalars in scaled units, and under
+    a budget `spent` and `left` [...] follow each trial. An `anytime` mechanism must not read the horizon.
+    """
 
     arms: int = static()
-    rounds: Any
+    rounds: Any = None
+    budget: Any = None
+    spent: Any = None
+    left: Any = None  # rounded up a little, so that a cost that fits exactly is affordable
 
 
 class MomentsWanted(Exception):
@@ -64,3 +71,8 @@ class Stats:
         if self._moments is None:
             raise MomentsWanted
         return self._moments[which] / jnp.maximum(self.pulls - 1, 1)
+
+
+def affordable(stats: Stats, task: Task) -> Array:
+    """[K, ...]: the arms whose known cost fits the budget left. A random cost is not known, and always may."""
+    return jnp.ones(stats.pulls.shape, bool) if stats.cost_is_random else stats.cost_mean <= task.left

@@ -6,22 +6,26 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import ScheduledMechanism
+from jaxbandit.mechanisms.base import Mechanism, ScheduledMechanism
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.problems.problem import Problem
 
 
 class Uniform(ScheduledMechanism):
     """Takes turns: round t pulls arm t mod K.
+
+    Under a budget, which may end anywhere in a sweep, each trial takes the arms in a random order of its own.
 
     >>> import jaxbandit as jb
     >>> jb.simulate(jb.catalog.xia2016(), Uniform(), rounds=23, trials=1).pulls.tolist()
     [[2, 3, 3, 3, 2, 2, 2, 2, 2, 2]]
     """
 
-    @property
-    def anytime(self) -> bool:
-        return True
+    anytime = True
+
+    def prepare(self, problem: Problem, task: Task) -> Mechanism:
+        return super().prepare(problem, task) if task.budget is None else ShuffledTurns()
 
     def schedule(self, task: Task) -> list[tuple[int, int]]:
         sweeps, spare = divmod(task.rounds, task.arms)
@@ -30,3 +34,13 @@ class Uniform(ScheduledMechanism):
     def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
         arm = choose.arm_numbers(stats.pulls)
         return state, jnp.broadcast_to((arm >= 1) & (arm <= task.rounds % task.arms), stats.pulls.shape)
+
+
+class ShuffledTurns(Mechanism):
+    anytime = True
+
+    def init(self, task: Task, bits: Bits) -> Array:
+        return choose.random_order(task.arms, bits)
+
+    def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
+        return state, choose.next_in_turn(stats.pulls, state)

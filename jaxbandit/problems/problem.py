@@ -59,6 +59,11 @@ class Problem:
         with np.errstate(invalid="ignore"):
             return np.where(ratios >= ratios.max() * (1 - SAME_RATIO), 0.0, 1 - ratios / ratios.max())
 
+    @property
+    def shortfalls(self) -> Floats:
+        """The regret of one pull of each arm: what its mean cost would earn at the best ratio, less its mean reward."""
+        return self.losses * self.ratios.max() * self.cost.mean
+
 
 def ratio(reward: Floats, cost: Floats) -> Floats:
     """Equation 5 of Xia et al. (2016)."""
@@ -70,6 +75,14 @@ def check_problem(problem: object) -> Problem:
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a jb.Problem, such as jb.catalog.xia2016(), not {type(problem).__name__}")
     return problem
+
+
+def check_costs(problem: Problem) -> None:
+    """Budgets, regret and the theorems all need every arm to cost something."""
+    for arm in np.flatnonzero(problem.cost.mean == 0)[:1]:
+        raise ValueError(
+            f"arm {problem.names[arm]} never costs anything, so its reward per cost is undefined; leave it out"
+        )
 
 
 def check_tolerance(tolerance: object) -> float:

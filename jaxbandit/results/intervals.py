@@ -23,3 +23,9 @@ def counted(errors: int, trials: int, confidence: float) -> dict[str, float]:
         "low": float(special.betaincinv(errors, trials - errors + 1, tail)) if errors else 0.0,
         "high": float(special.betainccinv(errors + 1, trials - errors, tail)) if errors < trials else 1.0,
     }
+
+
+def averaged(name: str, mean: float, stderr: float, trials: int, confidence: float) -> dict[str, float]:
+    """A mean that cannot be negative, with Student's interval. One trial gives no interval."""
+    half = stderr * float(special.stdtrit(trials - 1, (1 + confidence) / 2))
+    return {name: mean, "stderr": stderr, "low": 0.0 if half > mean else mean - half, "high": mean + half}

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str]]:
     """Returns the new entries of the legend."""
     horizons = column(result, result.horizon, list(range(len(result.rows))))
-    x = np.unique(np.r_[np.linspace(horizons.min(), horizons.max(), 100), horizons].round())
+    x = np.unique(np.r_[np.linspace(horizons.min(), horizons.max(), 100), horizons])
+    x = np.unique(x.round()) if result.horizon == "rounds" else x
     bottom, top = ax.get_ylim()
     legend = []
 
@@ -24,28 +25,34 @@ def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str
         (handle,) = ax.plot(x, y, linewidth=1.2, label=label, scaley=False, **style)
         legend.append((handle, label))
 
-    for line in lines:
-        row, bound = result.rows[line.rows[0]], np.full(len(x), np.nan)
-        for place, rounds in enumerate(x):
-            with suppress(ValueError):
-                bound[place] = theory.upper_bound(row.problem, row.mechanism, rounds)
-        if (bound < 1).any():
-            top = max(top, 1)
-            add(f"{line.label}: upper bound", bound, color=line.colour, linestyle="--")
-        else:
-            add(
-                f"{line.label}: {'no bound applies' if np.isnan(bound).all() else 'bound above 1'}", x * np.nan, alpha=0
-            )
+    if result.measure == "error" and result.horizon == "rounds":
+        for line in lines:
+            row, bound = result.rows[line.rows[0]], np.full(len(x), np.nan)
+            for place, rounds in enumerate(x):
+                with suppress(ValueError):
+                    bound[place] = theory.upper_bound(row.problem, row.mechanism, rounds)
+            if (bound < 1).any():
+                top = max(top, 1)
+                add(f"{line.label}: upper bound", bound, color=line.colour, linestyle="--")
+            else:
+                why = "no bound applies" if np.isnan(bound).all() else "bound above 1"
+                add(f"{line.label}: {why}", x * np.nan, alpha=0)
     for name, problem in {row.problem_name: row.problem for row in result.rows}.items():
         prefix = "" if name is None else f"{shown(name)}: "
-        try:
-            add(
-                f"{prefix}exp(−D*·n), the steepest slope",
-                np.exp(-theory.lower_bound_rate(problem) * x),
-                c="0.4",
-                ls=":",
-            )
-        except ValueError:
-            add(f"{prefix}no lower bound applies", x * np.nan, alpha=0)
+        label, y = "no lower bound applies", x * np.nan
+        with suppress(ValueError):
+            if (result.measure, result.horizon) == ("error", "rounds"):
+                # D* is only a slope, so it starts from the lowest point at the first horizon.
+                start = min(
+                    one["high"] for one in result.records if one["rounds"] == x[0] and one.get("problem") == name
+                )
+                label, y = (
+                    "slope D*, the steepest possible",
+                    start * np.exp(-theory.lower_bound_rate(problem) * (x - x[0])),
+                )
+            elif (result.measure, result.horizon) == ("regret", "budget"):
+                label, y = "asymptotic lower bound", theory.regret_lower_bound(problem, x)
+                bottom, top = min(bottom, y.min()), max(top, y.max())
+        add(prefix + label, y, color="0.4", linestyle=":", alpha=float(not np.isnan(y).all()))
     ax.set_ylim(bottom, top)
     return legend

@@ -1,5 +1,6 @@
 """`Result`: a study's figures, a row at a time."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,9 +25,10 @@ class Row(NamedTuple):
     problem_name: str | None
     problem: Problem
     mechanism: Mechanism  # at one value of its hyperparameters
-    rounds: int
+    horizon: float
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The outcome of a study.
 
@@ -34,23 +36,34 @@ class Result:
     the share of trials that named the arm. Where problems differ in size, the missing arms are NaN.
     """
 
-    def __init__(
-        self,
-        rows: list[Row],
-        figures: list[dict[str, Any]],
-        pulls: list[Floats],
-        choices: list[Floats],
-        *,
-        seed: int,
-        confidence: float,
-        tolerance: float,
-    ) -> None:
-        self.rows, self.seed, self.confidence, self.tolerance = rows, seed, confidence, tolerance
-        self.pulls, self.choices = _padded(pulls), _padded(choices)
-        self.measure, self.horizon, self._figures = "error", "rounds", figures
-        self.records = _records(rows, figures)
-        columns = list(self.records[0])
-        self.hyperparameters = columns[columns.index("mechanism") + 1 : columns.index(self.horizon)]
+    measure: str  # the column that holds the estimate: "error" or "regret"
+    horizon: str  # "rounds" or "budget"
+    rows: list[Row]
+    figures: list[dict[str, Any]]
+    pulls: Floats
+    choices: Floats
+    seed: int
+    confidence: float
+    tolerance: float = 0.0
+
+    @cached_property
+    def hyperparameters(self) -> dict[str, str]:
+        """The table's column for each hyperparameter, and the hyperparameter's own name."""
+        taken = {"problem", "mechanism", self.horizon, *self.figures[0]}
+        names = (name for row in self.rows for name in row.mechanism.settings)
+        return {f"mechanism_{name}" if name in taken else name: name for name in names}
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        """The table as one dict for each row."""
+        return [
+            ({} if row.problem_name is None else {"problem": row.problem_name})
+            | {"mechanism": row.mechanism.name}
+            | {column: row.mechanism.settings.get(name) for column, name in self.hyperparameters.items()}
+            | {self.horizon: row.horizon}
+            | figures
+            for row, figures in zip(self.rows, self.figures, strict=True)
+        ]
 
     def where(self, **columns: Any) -> "Result":
         """The rows that have these values, as in `result.where(mechanism="RCB", rounds=1000).plot()`."""
@@ -61,10 +74,10 @@ class Result:
         kept = [i for i, record in enumerate(self.records) if wanted.items() <= record.items()]
         if not kept:
             raise ValueError(f"no row has {', '.join(f'{name}={value!r}' for name, value in columns.items())}")
-        rows, figures = [self.rows[i] for i in kept], [self._figures[i] for i in kept]
-        pulls, choices = ([array[i, : self.rows[i].problem.arms] for i in kept] for array in (self.pulls, self.choices))
-        return Result(
-            rows, figures, pulls, choices, seed=self.seed, confidence=self.confidence, tolerance=self.tolerance
+        rows, figures = [self.rows[i] for i in kept], [self.figures[i] for i in kept]
+        arms = max(row.problem.arms for row in rows)
+        return replace(
+            self, rows=rows, figures=figures, pulls=self.pulls[kept, :arms], choices=self.choices[kept, :arms]
         )
 
     def plot(self, view: str | None = None, *, theory: bool = False, ax: "Axes | None" = None) -> "Axes":
@@ -95,22 +108,7 @@ class Result:
         return text.html(self.records, _SHOWN_ROWS, self.caption)
 
 
-def _records(rows: list[Row], figures: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """One dict for each row, all with the same keys."""
-    taken = {"problem", "mechanism", "rounds", *figures[0]}
-    names = dict.fromkeys(name for row in rows for name in row.mechanism.settings)
-    columns = {name: f"mechanism_{name}" if name in taken else name for name in names}
-    return [
-        ({} if row.problem_name is None else {"problem": row.problem_name})
-        | {"mechanism": row.mechanism.name}
-        | {column: row.mechanism.settings.get(name) for name, column in columns.items()}
-        | {"rounds": row.rounds}
-        | figure
-        for row, figure in zip(rows, figures, strict=True)
-    ]
-
-
-def _padded(rows: list[Floats]) -> Floats:
+def padded(rows: list[Floats]) -> Floats:
     array = np.full((len(rows), max(map(len, rows))), np.nan)
     for target, row in zip(array, rows, strict=True):
         target[: len(row)] = row

@@ -48,7 +48,9 @@ def as_csv(records: Records) -> str:
 
 
 def as_json(records: Records) -> str:
-    return json.dumps(records, indent=1, ensure_ascii=False, default=str)
+    """JSON has no NaN, so a figure that is undefined is null."""
+    plain = [{column: None if value != value else value for column, value in one.items()} for one in records]
+    return json.dumps(plain, indent=1, ensure_ascii=False, default=str)
 
 
 def _cells(records: Records, most: int | None) -> list[list[str]]:

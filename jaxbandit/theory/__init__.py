@@ -3,6 +3,15 @@
 from jaxbandit.problems.hardness import Hardness, hardness
 from jaxbandit.theory.exact import uniform_error
 from jaxbandit.theory.lower import lower_bound_rate
+from jaxbandit.theory.regret import regret_lower_bound
 from jaxbandit.theory.upper import sufficient_rounds, upper_bound
 
-__all__ = ["Hardness", "hardness", "lower_bound_rate", "sufficient_rounds", "uniform_error", "upper_bound"]
+__all__ = [
+    "Hardness",
+    "hardness",
+    "lower_bound_rate",
+    "regret_lower_bound",
+    "sufficient_rounds",
+    "uniform_error",
+    "upper_bound",
+]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxbandit.problems.laws import Constant
-from jaxbandit.problems.problem import Problem, check_problem
+from jaxbandit.problems.problem import Problem, check_costs, check_problem
 
 
 def random_sides(problem: Problem) -> tuple[bool, bool]:
@@ -12,8 +12,7 @@ def random_sides(problem: Problem) -> tuple[bool, bool]:
     if (tied := np.flatnonzero(problem.correct())).size > 1:
         first, second = (problem.names[arm] for arm in tied[:2])
         raise ValueError(f"the theorems need a single best arm, but arms {first} and {second} share the best ratio")
-    for arm in np.flatnonzero(problem.cost.mean == 0)[:1]:
-        raise ValueError(f"the theorems need positive mean costs, but arm {problem.names[arm]} never costs anything")
+    check_costs(problem)
     sides = not isinstance(problem.reward, Constant), not isinstance(problem.cost, Constant)
     if not any(sides):
         raise ValueError("reward and cost are both constant, so the error is 0 and there is nothing to bound")

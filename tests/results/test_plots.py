@@ -73,7 +73,7 @@ def test_pulls_run_from_the_best_arm_to_the_worst(study, ax):
 
 def test_theory_curves_are_the_bounds_and_missing_ones_are_explained(study, ax):
     study.plot(theory=True, ax=ax)
-    assert {"RCB, η = 16: no bound applies", "exp(−D*·n), the steepest slope"} < set(legend(ax))
+    assert {"RCB, η = 16: no bound applies", "slope D*, the steepest possible"} < set(legend(ax))
     x, y = next(line for line in ax.lines if line.get_label() == "Uniform: upper bound").get_data()
     np.testing.assert_allclose(y, jb.theory.upper_bound(TINY, jb.Uniform(), x))
 

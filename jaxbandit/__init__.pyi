@@ -1,0 +1,33 @@
+from . import theory as theory
+from .engine.simulate import simulate as simulate
+from .engine.tile import Runs as Runs
+from .estimate.error import error_probability as error_probability
+from .estimate.regret import regret as regret
+from .mechanisms.base import IndexMechanism as IndexMechanism
+from .mechanisms.base import Mechanism as Mechanism
+from .mechanisms.elimination import SuccessiveElimination as SuccessiveElimination
+from .mechanisms.greedy import BGreedy as BGreedy
+from .mechanisms.greedy import EpsilonFirst as EpsilonFirst
+from .mechanisms.kube import KUBE as KUBE
+from .mechanisms.kube import FractionalKUBE as FractionalKUBE
+from .mechanisms.omega_ucb import OmegaUCB as OmegaUCB
+from .mechanisms.rcb import RCB as RCB
+from .mechanisms.stats import Stats as Stats
+from .mechanisms.thompson import BudgetedThompson as BudgetedThompson
+from .mechanisms.ucb import CUCB as CUCB
+from .mechanisms.ucb import IUCB as IUCB
+from .mechanisms.ucb import MUCB as MUCB
+from .mechanisms.ucb import BudgetUCB as BudgetUCB
+from .mechanisms.ucb_bv import UCBBV1 as UCBBV1
+from .mechanisms.ucb_bv import UCBBV2 as UCBBV2
+from .mechanisms.ucb_sc import UCBSC as UCBSC
+from .mechanisms.uniform import Uniform as Uniform
+from .problems import catalog as catalog
+from .problems.laws import Bernoulli as Bernoulli
+from .problems.laws import Beta as Beta
+from .problems.laws import Constant as Constant
+from .problems.laws import Discrete as Discrete
+from .problems.problem import Problem as Problem
+from .results.result import Result as Result
+
+__version__: str

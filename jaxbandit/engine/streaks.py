@@ -1,0 +1,73 @@
+"""Streaks: the plain driver's pulls, with most of its comparisons left out.
+
+Suppose that an arm's index reads only that arm and t, and never falls as t grows. While one arm is pulled, no rival
+can rise above its own index at a later round. So after each plain step, keep pulling the same arm for as long as
+its index clears the best of those ceilings. That costs one index a pull, not K.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit.engine.arms import Sums
+from jaxbandit.engine.horizon import Clock, Horizon
+from jaxbandit.engine.samplers import Coins
+from jaxbandit.engine.stepwise import Stepwise, Trials, only
+from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.lanes import highest, put, settle, take
+from jaxbandit.mechanisms import choose
+from jaxbandit.pytree import pytree
+
+# Well beyond what counts as a tie, and beyond what rounding can take off a rising index.
+_CLEAR_ULPS = 256
+_LONGEST = 1024
+
+Streak = tuple[Sums, Clock, Array, Array]
+
+
+@pytree
+class Streaks(Stepwise):
+    def work(self, arms: int) -> float:
+        return super().work(arms) / 3
+
+    def step_work(self, tile: Tile) -> int:
+        return super().step_work(tile) + _LONGEST
+
+    def advance(self, tile: Tile, horizon: Horizon, trials: Trials, going: Array) -> Trials:
+        arms = tile.arms
+        trials, arm, pulls = self.choose(tile, horizon, trials, going)
+        # The ceilings are loose in proportion to reach/t. Any reach gives the same pulls.
+        made = trials.clock.rounds
+        until = jnp.minimum(made + jnp.clip(made // 256, 2 * Coins.group, _LONGEST), horizon.rounds)
+        rivals = choose.ordered(tile.index(trials.sums, until), nan=choose.MOST)
+        ceiling = highest(settle(jnp.where(choose.arm_numbers(rivals) == arm, choose.LEAST, rivals)))
+        ceiling = settle(jnp.where(made < arms.count, choose.MOST, ceiling))
+
+        # Once fewer trials than this are still in their streaks, starting afresh makes more pulls for the time.
+        enough = min(0.5, 25 / arms.count) * tile.share(pulls)
+
+        def stride(carry: Streak) -> Streak:
+            """Make a pull that is already granted and up to seven more. The one after those may be granted too."""
+            own, clock, granted, _ = carry
+            drawn, room = arms.draw(own, tile.bits, arm, Coins.group), horizon.room(clock)
+            ahead, count = own, granted.astype(jnp.int32)
+            for reward, cost in drawn:
+                ahead, room = arms.add(ahead, reward, cost), room - cost
+                # The index at the stride's first round is a floor under the true one, and needs one log, not eight.
+                index = choose.ordered(tile.own_index(ahead, clock.rounds + 2), nan=choose.LEAST + _CLEAR_ULPS)
+                granted &= (index - _CLEAR_ULPS > ceiling) & (room > 0)
+                count += granted
+            count = settle(jnp.minimum(count, until - clock.rounds))
+            for made, (reward, cost) in enumerate(drawn):
+                own, clock = only(made < count, (arms.add(own, reward, cost), clock.tick(cost)), (own, clock))
+            granted = count > len(drawn)
+            return own, clock, granted, tile.share(granted) > enough
+
+        start = settle(take(trials.sums, arm)), trials.clock, pulls, jnp.array(True)
+        own, clock, _, _ = lax.while_loop(lambda carry: carry[3], stride, start)
+        return trials._replace(sums=put(trials.sums, arm, own), clock=clock)
+
+    def finish(self, tile: Tile, horizon: Horizon, trials: Trials) -> Runs:
+        runs, t = super().finish(tile, horizon, trials), trials.clock.rounds + 1
+        now, later = (choose.ordered(tile.index(trials.sums, at), nan=0) for at in (t, t + t // 16))
+        as_claimed = (tile.index_is_own(trials.sums, t) & (later >= now - _CLEAR_ULPS)).all(0)
+        return runs._replace(ok=runs.ok & (as_claimed | (t <= tile.arms.count)))

@@ -1,0 +1,62 @@
+"""Policies that explore blindly and otherwise take the best plain ratio."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.base import IndexMechanism, Mechanism
+from jaxbandit.mechanisms.bits import Bits, below, happens
+from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.stats import Stats, Task, affordable
+
+
+class BGreedy(IndexMechanism):
+    """Pulls any arm with probability min(1, alpha K/(t - 1)), and otherwise the best r/c.
+
+    This is b-GREEDY of Xia et al. (2017). With `alpha=0` it is plain greedy.
+    """
+
+    alpha: Real = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("alpha", lambda alpha: alpha >= 0, "at least 0")
+
+    def index(self, stats: Stats) -> Array:
+        return stats.ratio
+
+    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+        state, greedy = super().step(state, stats, bits, task)
+        coin, arm = bits.fork(1).words()
+        explores = (stats.t > task.arms) & happens(coin, self.alpha * task.arms / (stats.t - 1))
+        return state, jnp.where(explores, below(arm, task.arms), greedy)
+
+
+class EpsilonFirst(Mechanism):
+    """Takes turns until the share epsilon of the budget is spent, then stays with the best r/c.
+
+    From Tran-Thanh et al. (2010). It makes at least one sweep. It does not settle on an arm that has cost nothing so
+    far, but pulls it until it has a ratio. With `Constant` costs it pulls only what it can afford.
+    """
+
+    epsilon: Real = 0.1
+    plans_by = "budget"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("epsilon", lambda epsilon: 0 <= epsilon <= 1, "from 0 to 1")
+
+    def init(self, task: Task, bits: Bits) -> tuple[Array, Array]:
+        return choose.random_order(task.arms, bits), jnp.full(bits.shape, choose.NO_ARM, jnp.int32)
+
+    def step(self, state: tuple[Array, Array], stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+        (order, settled), can = state, affordable(stats, task)
+        arm = choose.arm_numbers(can)
+        explores = (task.spent < self.epsilon * task.budget * (1 - 2**-21)) | choose.anywhere(can & (stats.pulls == 0))
+        stays = choose.anywhere(can & (arm == settled))
+        best = jnp.where(stays, settled, choose.best(stats.ratio, bits, among=can))
+        settled = jnp.where(stays | ~(explores | choose.anywhere(stats.ratio == jnp.inf)), best, choose.NO_ARM)
+        wanted = jnp.where(explores, choose.next_in_turn(stats.pulls, order, among=can), best)
+        return (order, settled), jnp.where(choose.anywhere(can), wanted, choose.STOP)
