@@ -1,4 +1,4 @@
-"""The cases. A contender takes (trials, seed) and returns its estimate with a standard error."""
+"""The cases. A contender takes (trials, seed) and returns its estimate, a standard error and its pulls a trial."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import jaxbandit as jb
+from benchmarks import numpy_budgeted
 
 PAPER_ETAS = [9 / 16, *2.0 ** np.arange(12), 2.0**20]
 
@@ -16,7 +17,6 @@ class Contender(NamedTuple):
     name: str
     run: Callable
     trials: int
-    pulls: float  # in one trial
     compiles: bool = True
 
 
@@ -24,9 +24,9 @@ def errors(problem, mechanism, rounds, trials, name="jaxbandit"):
     def run(trials, seed):
         result = jb.error_probability(problem, mechanism, rounds=rounds, trials=trials, seed=seed, progress=False)
         record = next(record for record in result.records if record.get("eta", 16) == 16)
-        return record["error"], record["stderr"]
+        return record["error"], record["stderr"], rounds * len(result.records)
 
-    return Contender(name, run, trials, rounds * len(mechanism.grid()))
+    return Contender(name, run, trials)
 
 
 def baseline_errors(name, function, problem, rounds, batch, batches=1):
@@ -34,9 +34,9 @@ def baseline_errors(name, function, problem, rounds, batch, batches=1):
         one_batch = getattr(import_module(f"benchmarks.{name.lower()}_baselines"), function)
         choices = np.concatenate([one_batch(problem, rounds, batch, seed * batches + i) for i in range(batches)])
         error = 1 - problem.correct()[choices].mean()
-        return error, math.sqrt(error * (1 - error) / trials)
+        return error, math.sqrt(error * (1 - error) / trials), rounds
 
-    return Contender(name, run, batch * batches, rounds, compiles=name != "NumPy")
+    return Contender(name, run, batch * batches, compiles=name != "NumPy")
 
 
 def rcb(arms, rounds, trials):
@@ -57,6 +57,30 @@ def against_numpy(problem, mechanism, function, rounds, trials, batch, batches=1
     ]
 
 
+def regrets(arms, policy, budget, trials, batch):
+    problem = jb.catalog.xia2016(arms)
+
+    def ours(trials, seed):
+        (record,) = jb.regret(problem, policy, budget=budget, trials=trials, seed=seed, progress=False).records
+        return record["regret"], record["stderr"], record["mean_rounds"]
+
+    def numpy(trials, seed):
+        regret, rounds = numpy_budgeted.regrets(problem, policy, budget, trials, seed)
+        return regret.mean(), regret.std() / math.sqrt(trials), rounds.mean()
+
+    return [Contender("jaxbandit", ours, trials), Contender("NumPy", numpy, batch, compiles=False)]
+
+
+INDEX_POLICIES = {
+    "i-ucb": jb.IUCB(),
+    "c-ucb": jb.CUCB(),
+    "m-ucb": jb.MUCB(alpha=0.25),
+    "budget-ucb": jb.BudgetUCB(),
+    "fractional-kube": jb.FractionalKUBE(),
+    "ucb-bv1": jb.UCBBV1(min_cost=0.4),
+    "ucb-sc": jb.UCBSC(),
+    "omega-ucb": jb.OmegaUCB(),
+}
 TEN, BETA = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
 UNTUNED = jb.Problem(*map(jb.Bernoulli, np.random.default_rng(7).uniform(0.1, 0.9, (2, 23))))
 
@@ -67,5 +91,10 @@ CASES = {
     "rcb-23-short": against_numpy(UNTUNED, jb.RCB(), "rcb", 300, 500_000, 8192, 10),
     "uniform-10": against_numpy(TEN, jb.Uniform(), "uniform", 10_000, 20_000_000, 16_384, 100),
     "se-10": against_numpy(TEN, jb.SuccessiveElimination(), "elimination", 10_000, 4_000_000, 65_536, 3),
+    **{f"{name}-10": regrets(10, policy, 2_000, 12_000, 4096) for name, policy in INDEX_POLICIES.items()},
+    **{f"{name}-50": regrets(50, policy, 2_000, 4_000, 1024) for name, policy in INDEX_POLICIES.items()},
+    "m-ucb-50-long": regrets(50, INDEX_POLICIES["m-ucb"], 100_000, 4_000, 512),
+    "bts-10": regrets(10, jb.BudgetedThompson(), 2_000, 2_000, 512),
+    "bts-50": regrets(50, jb.BudgetedThompson(), 2_000, 500, 128),
     "memory": [errors(TEN, jb.RCB(), 500, 10**power, name=f"jaxbandit, 1e{power} trials") for power in (4, 7)],
 }

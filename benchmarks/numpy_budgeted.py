@@ -1,7 +1,7 @@
 """Budgeted policies as a careful NumPy user would write them: vectorised over trials, in float32.
 
 Means and 1/√n are cached and updated for the pulled arm alone, and finished trials are dropped. Each trial's arms are
-shuffled once, so that `argmax` favours none; that is cheaper than the fresh ties that jaxbandit draws.
+shuffled once, so that `argmax` favours none.
 """
 
 import math
@@ -10,23 +10,26 @@ import numpy as np
 
 from benchmarks.numpy_baselines import f32, sampler
 
+_TINY = f32(1e-20)
+
 
 def _over(above, below):
-    return above / np.maximum(below, f32(1e-12), out=below)
+    with np.errstate(divide="ignore"):
+        return above / np.maximum(below, 0)
 
 
-def _budget_ucb(policy, r, c, root, t):
-    e = f32(policy.alpha * math.sqrt(math.log(t - 1))) * root
-    return (r + e + e * _over(np.minimum(r + e, 1), c - e)) / np.maximum(c, f32(1e-12))
+def _radius(root, t, alpha=1):
+    return f32(alpha * math.sqrt(math.log(t - 1))) * root
 
 
 def _m_ucb(policy, r, c, root, t):
-    e = f32(policy.alpha * math.sqrt(math.log(t - 1))) * root
+    e = _radius(root, t, policy.alpha)
     return _over(np.minimum(r + e, 1), c - e)
 
 
-def _c_ucb(policy, r, c, root, t):
-    return (r + f32(policy.alpha * math.sqrt(math.log(t - 1))) * root) / np.maximum(c, f32(1e-12))
+def _budget_ucb(policy, r, c, root, t):
+    e = _radius(root, t, policy.alpha)
+    return _over(r + e + e * _over(np.minimum(r + e, 1), c - e), c)
 
 
 def _omega_ucb(policy, r, c, root, t):
@@ -35,7 +38,36 @@ def _omega_ucb(policy, r, c, root, t):
     return _over(upper * lower, (1 + k) * c * c)
 
 
-INDICES = {"MUCB": _m_ucb, "CUCB": _c_ucb, "BudgetUCB": _budget_ucb, "OmegaUCB": _omega_ucb}
+def _ucb_bv1(policy, r, c, root, t):
+    e = _radius(root, t)
+    return _over(r + _TINY, c) + _over(f32(1 + 1 / policy.min_cost) * e, f32(policy.min_cost) - e)
+
+
+def _ucb_sc(policy, r, c, root, t):
+    per_pull = root * root
+    a = np.log(f32(t - 1) * per_pull) * per_pull / 2
+    g = np.sqrt(a / np.maximum(r * r + c * c - a, _TINY))
+    return np.where(c * c <= a, np.inf, _over(r + g * c + _TINY, c - g * r))
+
+
+INDICES = {
+    "IUCB": lambda policy, r, c, root, t: _over(r + _TINY, c) + _radius(root, t, policy.alpha),
+    "CUCB": lambda policy, r, c, root, t: _over(r + _radius(root, t, policy.alpha), c),
+    "FractionalKUBE": lambda policy, r, c, root, t: _over(r + _radius(root, t + 1, 2**0.5), c),
+    "MUCB": _m_ucb,
+    "BudgetUCB": _budget_ucb,
+    "OmegaUCB": _omega_ucb,
+    "UCBBV1": _ucb_bv1,
+    "UCBSC": _ucb_sc,
+}
+
+
+def _largest(index, starts, rng):
+    """Ties between finite indices go by the trial's order. Infinite ones last long, so they are broken afresh."""
+    slot = index.argmax(1)
+    rows = np.flatnonzero(index.take(starts + slot) == np.inf)
+    slot[rows] = ((index[rows] == np.inf) + rng.random((len(rows), index.shape[1]), f32)).argmax(1)
+    return slot
 
 
 def regrets(problem, policy, budget, trials, seed):
@@ -50,7 +82,7 @@ def regrets(problem, policy, budget, trials, seed):
         if index is None:
             slot = (rng.beta(1 + paid, 1 + n - paid) / rng.beta(1 + charged, 1 + n - charged)).argmax(1)
         else:
-            slot = t - 1 if t <= arms else index(policy, r, c, root, t).argmax(1)
+            slot = t - 1 if t <= arms else _largest(index(policy, r, c, root, t), starts[: len(spent)], rng)
         at = starts[: len(spent)] + slot
         arm, live = arm_at.take(at), spent < budget
         cost = draw_cost(arm) * live
@@ -61,5 +93,7 @@ def regrets(problem, policy, budget, trials, seed):
         spent += cost
         if live.mean() < 0.95:
             done.append(np.c_[(n * problem.shortfalls[arm_at]).sum(1), n.sum(1)][~live])
-            spent, arm_at, n, paid, charged, r, c, root = (x[live] for x in (spent, arm_at, n, paid, charged, r, c, root))
+            spent, arm_at, n, paid, charged, r, c, root = (
+                x[live] for x in (spent, arm_at, n, paid, charged, r, c, root)
+            )
     return np.concatenate(done).T

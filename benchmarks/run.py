@@ -17,12 +17,12 @@ from jaxbandit.results.text import aligned
 def measure(case, place):
     contender, seconds = CASES[case][place], []
     # The best of up to three runs; a baseline that takes long and compiles nothing runs once.
-    while len(seconds) < 3 and (sum(seconds) < 8 or len(seconds) < 1 + contender.compiles):
+    while len(seconds) < 3 and (sum(seconds) < 4 or len(seconds) < 1 + contender.compiles):
         start = time.perf_counter()
-        estimate = contender.run(contender.trials, seed=place)
+        *estimate, pulls = contender.run(contender.trials, seed=place)
         seconds.append(time.perf_counter() - start)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    speed = contender.trials * contender.pulls / min(seconds)
+    speed = contender.trials * pulls / min(seconds)
     return speed, seconds[0] - min(seconds) if contender.compiles else None, megabytes, estimate
 
 

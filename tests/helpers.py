@@ -1,4 +1,5 @@
 import csv
+import math
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
@@ -74,3 +76,21 @@ def compilations():
         yield seen
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def laws(family, arms, least=0):
+    """Few distinct means, 0 and 1 among them, so that ties and zero costs are common."""
+
+    def make(means):
+        m = np.array(means)
+        if family == "beta":
+            return jb.Beta(2 * m + 0.5, 2.5 - 2 * m)
+        if family == "discrete":
+            return jb.Discrete([0, 1, 4], np.c_[1 - m, m / 2, m / 2])
+        return {"bernoulli": jb.Bernoulli, "constant": jb.Constant}[family](m)
+
+    return st.lists(st.sampled_from([0.5, 0.5, 0.25, 0.875, 0.0625, least, 1]), min_size=arms, max_size=arms).map(make)
+
+
+def kl(x, y):
+    return x * math.log(x / y) + (1 - x) * math.log((1 - x) / (1 - y))

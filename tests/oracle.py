@@ -26,19 +26,14 @@ def bits_of(seed, trials):
 
 
 @jax.jit
-def _draw(arms, bits, arm, pulls):
-    return jax.vmap(lambda n: arms.draw(bits, arm, jnp.full((arms.count, *bits.shape), n), 1)[0])(pulls)
+def _draw(arms, bits, pulls):
+    start, arm = arms.unpulled(bits), jnp.arange(arms.count)[:, None]
+    return jax.vmap(lambda n: arms.draw(start._replace(pulls=start.pulls + n), bits, arm, 1)[0])(pulls)
 
 
 def samples(problem, seed, trials, pulls):
     """[trial, arm, pull, reward or cost], in scaled units."""
-    drawn = _draw(Arms.of(problem), bits_of(seed, trials), jnp.arange(problem.arms)[:, None], jnp.arange(pulls))
-    shape = pulls, problem.arms, trials
-    sides = [
-        np.broadcast_to((law.mean / law.scale)[:, None] if values is None else values, shape)
-        for law, values in zip((problem.reward, problem.cost), drawn, strict=True)
-    ]
-    return np.array(sides, float).T
+    return np.array(_draw(Arms.of(problem), bits_of(seed, trials), jnp.arange(pulls)), float).T
 
 
 def tie_orders(problem, seed, trials):

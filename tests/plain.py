@@ -5,13 +5,14 @@ from unittest import mock
 import jax.numpy as jnp
 
 import jaxbandit as jb
+from jaxbandit.engine.horizon import Horizon
 from jaxbandit.engine.stepwise import Stepwise
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.stats import Task
 
 
 def simulate_stepwise(problem, mechanism, **options):
-    with mock.patch("jaxbandit.engine.jobs._driver", lambda problem, mechanism, horizons: Stepwise.plan(horizons)):
+    with mock.patch("jaxbandit.engine.jobs._driver", lambda problem, _, tasks: Stepwise(Horizon.of(problem, tasks))):
         return jb.simulate(problem, mechanism, **options)
 
 

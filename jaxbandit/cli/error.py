@@ -7,7 +7,8 @@ from jaxbandit.cli import options as o
 
 
 def error(
-    rounds: o.Rounds,
+    rounds: o.Rounds = None,
+    budget: o.Budget = None,
     problem: o.ProblemNames = None,
     reward_means: o.RewardMeans = None,
     cost_means: o.CostMeans = None,
@@ -31,14 +32,14 @@ def error(
 
     output.check_picture(plot, theory)
     problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
-    mechanisms = [parse.mechanism(spec) for spec in mechanism or ["uniform", "se", "rcb"]]
-    if not mechanism and isinstance(problems, jb.Problem) and math.isinf(hardness(problems).h1):
+    mechanisms = [parse.mechanism(spec) for spec in mechanism or (["uniform", "se", "rcb"] if rounds else o.BUDGETED)]
+    if rounds and not mechanism and isinstance(problems, jb.Problem) and math.isinf(hardness(problems).h1):
         mechanisms.pop()
         output.say("RCB is left out: its eta needs a finite H1, and this problem has none. Try -m rcb:alpha=1")
     result = jb.error_probability(
         problems,
         mechanisms,
-        rounds=parse.numbers("--rounds", rounds),
+        **parse.horizons(rounds, budget),
         trials=parse.count("--trials", trials),
         seed=seed,
         tolerance=tolerance,

@@ -8,11 +8,25 @@ def listing() -> None:
     from jaxbandit.results.text import aligned
 
     mechanisms = [
-        {"-m": name, "in Python": repr(cls()), "what it does": str(cls.__doc__).splitlines()[0]}
+        {
+            "-m": name,
+            "class": cls.__name__,
+            "defaults": _defaults(cls().settings),
+            "what it does": str(cls.__doc__).splitlines()[0],
+        }
         for name, cls in BUILT_IN.items()
     ]
     problems = [
         {"--problem": name, "arms": one.arms, "reward": type(one.reward).__name__, "cost": type(one.cost).__name__}
         for name, one in ((name, make()) for name, make in NAMED.items())
     ]
-    print(aligned(mechanisms), aligned(problems), sep="\n\n")
+    print(
+        aligned(mechanisms),
+        aligned(problems),
+        "For another random problem: random:arms=20:family=beta:seed=1",
+        sep="\n\n",
+    )
+
+
+def _defaults(settings: dict[str, float]) -> str:
+    return ":".join(f"{name}={value:g}" for name, value in settings.items())

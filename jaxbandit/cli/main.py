@@ -7,6 +7,7 @@ import typer
 from jaxbandit.cli.error import error
 from jaxbandit.cli.listing import listing
 from jaxbandit.cli.paper import paper
+from jaxbandit.cli.regret import regret
 
 app = typer.Typer(
     help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
@@ -15,6 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(error)
+app.command()(regret)
 app.command()(paper)
 app.command("list")(listing)
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+BUDGETED = ["uniform", "b-greedy", "m-ucb", "omega-ucb", "bts"]
+
 
 class Formats(StrEnum):
     table = "table"
@@ -29,7 +31,8 @@ Mechanisms = Annotated[
     list[str] | None,
     _option("Study", "SPEC", "Such as se or rcb:eta=1,4,16. Repeat it for several.", "--mechanism", "-m"),
 ]
-Rounds = Annotated[str, _option("Study", "LIST", "Pulls in each trial, such as 1000,1e4")]
+Rounds = Annotated[str | None, _option("Study", "LIST", "Pulls in each trial, such as 1000,1e4")]
+Budget = Annotated[str | None, _option("Study", "LIST", "Or what each trial may spend.")]
 Trials = Annotated[str, _option("Study", "N", "Trials for each row.")]
 Seed = Annotated[int, _option("Study", "N", "The same seed gives the same figures.")]
 Tolerance = Annotated[float, _option("Study", "SHARE", "Count an arm within this share of the best as correct.")]

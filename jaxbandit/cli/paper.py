@@ -9,7 +9,8 @@ from jaxbandit.cli import options as o
 
 
 def paper(
-    trials: Annotated[str | None, typer.Option(metavar="N", help="The default takes about two minutes.")] = None,
+    which: Annotated[str, typer.Option(metavar="YEAR", help="2016 (best arm) or 2017 (budgets).")] = "2016",
+    trials: Annotated[str | None, typer.Option(metavar="N", help="The default takes two or three minutes.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, a folder named after the trials and the seed.")
     ] = None,
@@ -17,15 +18,17 @@ def paper(
     progress: o.Progress = None,
     workers: o.Workers = None,
 ) -> None:
-    """Redo the experiments of Xia et al. (2016): a picture, its numbers as CSV, and our figures beside the paper's."""
+    """Redo the experiments of Xia et al.: a picture, its numbers as CSV, and a summary."""
+    from jaxbandit.checks import look_up
     from jaxbandit.cli import output, parse
     from jaxbandit.estimate.chunks import Settings
-    from jaxbandit.paper import xia2016 as experiment
+    from jaxbandit.paper import xia2016, xia2017
     from jaxbandit.results import text
 
+    experiment = look_up("paper", which, {"2016": xia2016, "2017": xia2017})
     count = experiment.TRIALS if trials is None else parse.count("--trials", trials)
     Settings.checked(count, seed, None, workers, progress)
-    folder = out or Path(f"xia2016-{count}-trials-seed-{seed}")
+    folder = out or Path(f"xia{which}-{count}-trials-seed-{seed}")
     folder.mkdir(parents=True, exist_ok=True)
     output.check_picture(picture := folder / "figure.png")
     results = experiment.run(trials=count, seed=seed, workers=workers, progress=progress)

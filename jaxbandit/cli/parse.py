@@ -29,13 +29,20 @@ def numbers(option: str, text: str) -> list[float]:
     return [number(option, item) for item in items]
 
 
+def horizons(rounds: str | None, budget: str | None) -> dict[str, Any]:
+    given = {name: text for name, text in (("rounds", rounds), ("budget", budget)) if text is not None}
+    if len(given) != 1:
+        raise ValueError("give either --rounds or --budget, to say when a trial ends")
+    return {name: numbers(f"--{name}", text) for name, text in given.items()}
+
+
 def problems(
     names: list[str] | None, rewards: str | None, costs: str | None, reward_law: str | None, cost_law: str | None
 ) -> Problem | dict[str, Problem]:
     if names:
         if any(option is not None for option in (rewards, costs, reward_law, cost_law)):
             raise ValueError("give either --problem or your own means and laws, not both")
-        found = {name: look_up("problem", name, catalog.NAMED)() for name in names}
+        found = {name: _problem(name) for name in names}
         return found if len(found) > 1 else found[names[0]]
     if rewards is None:
         raise ValueError("give a problem: --problem xia2016-10, or --reward-means .5,.6 with --cost-means .4,.5")
@@ -59,20 +66,28 @@ def mechanism(spec: str) -> Mechanism:
     >>> mechanism("rcb:eta=1,4:label=mine")
     RCB(eta=[1.0, 4.0], label='mine')
     """
-    name, _, rest = spec.partition(":")
+    name = spec.partition(":")[0]
     by_class_name = {cls.__name__.lower(): cls for cls in BUILT_IN.values()}
     cls = by_class_name.get(name.lower()) or look_up("mechanism", name, BUILT_IN)
+    return cls(**_settings(spec, [*cls.hyperparameters, "label"]))
+
+
+def _problem(spec: str) -> Problem:
+    name = spec.partition(":")[0]
+    make = look_up("problem", name, catalog.NAMED)
+    return make(**_settings(spec, ["arms", "family", "seed"] if make is catalog.random else []))
+
+
+def _settings(spec: str, keys: list[str]) -> dict[str, Any]:
+    name, _, rest = spec.partition(":")
     settings: dict[str, Any] = {}
-    for setting in re.split(r"[:,](?=\s*\w+\s*=)", rest) if rest else []:
+    for setting in re.split(r"[:,](?=\s*[\w-]+\s*=)", rest) if rest else []:
         key, equals, text = setting.partition("=")
-        if not equals:
-            raise ValueError(f"-m {spec}: write each setting as key=value, as in rcb:eta=1,4,16")
-        key = look_up(f"{name} setting", key, {key: key for key in (*cls.hyperparameters, "label")})
+        if not keys or not equals:
+            raise ValueError(f"{spec}: " + ("write each setting as key=value" if keys else "this takes no settings"))
+        key = look_up(f"{name} setting", key.replace("-", "_"), {key: key for key in keys})
         if key in settings:
-            raise ValueError(f"-m {spec}: {key} is given twice; list its values once, as in {key}=1,4")
-        if key == "label":
-            settings[key] = text
-        else:
-            values = numbers(f"-m {name}:{key}", text)
-            settings[key] = values if len(values) > 1 else values[0]
-    return cls(**settings)
+            raise ValueError(f"{spec}: {key} is given twice; list its values once, as in {key}=1,4")
+        values = [text] if key in ("label", "family") else numbers(f"{name}:{key}", text)
+        settings[key] = values if len(values) > 1 else values[0]
+    return settings

@@ -44,11 +44,11 @@ def lowest(values: Array) -> Array:
 
 
 def leaders(score: Array, among: Array | None = None, ulps: int = _FEW_ULPS) -> Array:
-    """A mask of the arms that share the highest score. It is empty if a score is NaN."""
+    """A mask of the arms that share the highest score. It is empty if `among` is, or if a score is NaN."""
     keys = ordered(score, nan=MOST)
     keys = settle(keys if among is None else jnp.where(among, keys, LEAST))
     top = highest(keys)
-    return (keys >= top - ulps) & (top != MOST)
+    return (keys >= top - ulps) & (top != MOST) & (top != LEAST)
 
 
 def any_of(mask: Array, bits: Bits) -> Array:

@@ -8,8 +8,8 @@ from jax import Array
 from jaxbandit.lanes import paired, settle
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.bits import Bits, happens
 from jaxbandit.mechanisms.beta_draws import try_beta
+from jaxbandit.mechanisms.bits import Bits, happens
 from jaxbandit.mechanisms.stats import Stats, Task
 
 

@@ -40,7 +40,7 @@ class IUCB(_UCB):
 class CUCB(_UCB):
     """Pulls the largest (r + E)/c."""
 
-    alpha: Real = 0.5
+    alpha: Real = 1
 
     def index(self, stats: Stats) -> Array:
         return over(stats.reward_sum + self.radius(stats), stats.cost_sum)

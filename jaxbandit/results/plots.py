@@ -73,7 +73,8 @@ def _lines(ax: Axes, result: "Result", along: str, theory: bool) -> None:
     # The bounds on an error are straight lines against the rounds themselves.
     if _geometric(values) and not (theory and result.measure == "error"):
         _log_axis(ax, "x")
-    if result.measure == "error":
+    estimates = column(result, result.measure, list(range(len(result.records))))
+    if result.measure == "error" or estimates.max() > 20 * estimates.min() > 0:
         _log_axis(ax)
     if theory:
         legend += overlays.draw(ax, result, lines)

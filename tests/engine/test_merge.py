@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jaxbandit as jb
 from jaxbandit.engine.merge import Merge
 from tests import oracle
-from tests.helpers import assert_same_runs, reference_problem
+from tests.helpers import assert_same_runs, laws, reference_problem
 from tests.plain import simulate_stepwise
 
 MIXES = [
@@ -23,20 +23,6 @@ MIXES = [
     ("discrete", "bernoulli", 4),
     ("beta", "discrete", 3),
 ]
-
-
-def laws(family, arms):
-    """Few distinct means, 0 and 1 among them, so that ties and zero costs are common."""
-
-    def make(means):
-        m = np.array(means)
-        if family == "beta":
-            return jb.Beta(2 * m + 0.5, 2.5 - 2 * m)
-        if family == "discrete":
-            return jb.Discrete([0, 1, 4], np.c_[1 - m, m / 2, m / 2])
-        return {"bernoulli": jb.Bernoulli, "constant": jb.Constant}[family](m)
-
-    return st.lists(st.sampled_from([0.5, 0.5, 0.25, 0.875, 0.0625, 0, 1]), min_size=arms, max_size=arms).map(make)
 
 
 @pytest.mark.parametrize(("reward", "cost", "arms"), MIXES)

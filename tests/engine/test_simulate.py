@@ -7,7 +7,6 @@ import jaxbandit as jb
 from jaxbandit.engine.chunk import compiled, tiling, trial_words
 from jaxbandit.engine.jobs import make_jobs
 from tests.helpers import assert_same_runs, reference_problem
-from tests.plain import PlainUniform
 
 TINY = reference_problem("tiny")
 MIXED = reference_problem("tiny", "beta", "bernoulli")
@@ -15,7 +14,8 @@ ONE_OF_EACH_DRIVER = [
     (TINY, jb.SuccessiveElimination()),
     (MIXED, jb.Uniform()),
     (MIXED, jb.RCB(eta=[4, 16])),
-    (TINY, PlainUniform()),
+    (TINY, jb.BudgetedThompson()),
+    (TINY, jb.OmegaUCB()),
 ]
 
 
@@ -47,7 +47,7 @@ def test_x64_changes_nothing(problem, mechanism):
 
 @pytest.mark.parametrize(("problem", "mechanism"), ONE_OF_EACH_DRIVER)
 def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem, mechanism):
-    job = make_jobs(problem, mechanism, [1000])[0]
+    job = make_jobs(problem, mechanism, "rounds", [1000])[0]
     tiles, width = tiling(job, "gpu", 10**6)
     traced = compiled("gpu").trace(job.program(), np.uint32(0), trial_words(0), None, tiles=tiles, width=width)
     cuda, cpu = (traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "cpu"))
@@ -57,7 +57,7 @@ def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem
 
 
 def test_trial_numbers_carry_past_32_bits():
-    program = make_jobs(MIXED, jb.Uniform(), [30])[0].program()
+    program = make_jobs(MIXED, jb.Uniform(), "rounds", [30])[0].program()
     across, after, start = (
         np.asarray(compiled("cpu")(program, np.uint32(0), trial_words(first), None, tiles=1, width=16).reward_sum)
         for first in (2**32 - 8, 2**32, 0)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.estimate.tally import Tally, binades, total
+from jaxbandit.estimate.tally import add, basics, binades, total
 from tests.helpers import UNLIKELY, compilations, reference_problem
 
 TINY = reference_problem("tiny")
@@ -63,7 +63,7 @@ def test_a_row_does_not_depend_on_the_others(family):
     problem = reference_problem("tiny", family, family)
     study = jb.error_probability(problem, ALL, rounds=[30, 90], trials=64)
     for row, record in zip(study.rows, study.records, strict=True):
-        alone = jb.error_probability(problem, row.mechanism, rounds=row.rounds, trials=64).records[0]
+        alone = jb.error_probability(problem, row.mechanism, rounds=row.horizon, trials=64).records[0]
         assert alone.items() <= record.items()
 
 
@@ -117,12 +117,12 @@ def test_mistakes_are_refused_before_any_work(change, words):
 
 @given(st.lists(st.floats(0, 2.0**100, width=32, allow_subnormal=False), min_size=1))
 def test_tallied_sums_are_exact(values):
-    assert total(binades(np.array(values))) == float(sum(map(Fraction, values)))
+    assert total(binades(np.array(values))) == sum(map(Fraction, values))
 
 
 def test_pull_counts_do_not_overflow_at_the_limits():
     pulls = np.full((1, 1, 2, 1000), 5 * 10**8, np.int32)
-    tally = Tally.of(jb.Runs(np.zeros((1, 1, 1000), np.int32), None, pulls, pulls, pulls))
+    tally = basics(jb.Runs(np.zeros((1, 1, 1000), np.int32), None, pulls, pulls, pulls))
     for _ in range(30):
-        tally = tally.plus(tally)
-    assert tally.pulls[0, 0, 0] == 5 * 10**11 * 2**30
+        tally = add(tally, tally)
+    assert tally["pulls"][0, 0, 0] == 5 * 10**11 * 2**30

@@ -6,14 +6,10 @@ from scipy import optimize
 
 import jaxbandit as jb
 from jaxbandit.problems.laws import with_means
-from tests.helpers import reference, reference_problem
+from tests.helpers import kl, reference, reference_problem
 
 EASY, SE = reference_problem("easy"), jb.SuccessiveElimination()
 MIXES = [("bernoulli", "bernoulli"), ("bernoulli", "constant"), ("constant", "bernoulli")]
-
-
-def kl(x, y):
-    return x * math.log(x / y) + (1 - x) * math.log((1 - x) / (1 - y))
 
 
 @pytest.mark.parametrize("row", reference("problems"), ids=lambda row: row["problem"])

@@ -1,0 +1,21 @@
+import json
+
+import jaxbandit as jb
+
+
+def test_regret_is_the_python_table_and_draws_its_plot(cli, tmp_path):
+    line = "regret --problem random:arms=3:seed=4 -m budget-ucb:min-cost=0.1 --budget 5,20.5 --trials 1 --format json"
+    status, out, _ = cli(f"{line} --plot {tmp_path}/r.svg --theory")
+    (expected, _) = jb.regret(
+        jb.catalog.random(3, seed=4), jb.BudgetUCB(min_cost=0.1), budget=[5, 20.5], trials=1
+    ).records
+    assert (status, json.loads(out)[0]) == (0, expected | {"stderr": None, "low": None, "high": None})
+    assert "asymptotic lower bound" in (tmp_path / "r.svg").read_text("utf-8")
+
+
+def test_a_horizon_is_needed(cli):
+    assert cli("regret --problem random") == (
+        2,
+        "",
+        "jaxbandit: give either --rounds or --budget, to say when a trial ends\n",
+    )
