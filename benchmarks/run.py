@@ -41,7 +41,7 @@ def main(names):
                     {
                         "case": case,
                         "contender": contender.name,
-                        "million pulls/s": round(speed / 1e6, 1),
+                        "million pulls/s": float(f"{speed / 1e6:.3g}"),
                         "time ratio": f"{ours / speed:.2f}",
                         "compile s": compiling and round(compiling, 1),
                         "peak MB": round(megabytes),

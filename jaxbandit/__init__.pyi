@@ -2,7 +2,10 @@ from . import theory as theory
 from .engine.simulate import simulate as simulate
 from .engine.tile import Runs as Runs
 from .estimate.error import error_probability as error_probability
+from .estimate.plan import rounds_needed as rounds_needed
 from .estimate.regret import regret as regret
+from .estimate.tune import tune as tune
+from .mechanisms.allocation import FixedAllocation as FixedAllocation
 from .mechanisms.base import IndexMechanism as IndexMechanism
 from .mechanisms.base import Mechanism as Mechanism
 from .mechanisms.elimination import SuccessiveElimination as SuccessiveElimination

@@ -15,6 +15,7 @@ MAX_ARMS = 10_000
 MAX_ROUNDS = 10**9
 MAX_TRIALS = 10**12
 MAX_ROWS = 10_000
+MAX_LOG_ROWS = 10**7
 MAX_SIMULATED = 10**8
 MAX_SEED = 2**32 - 1
 
@@ -35,6 +36,12 @@ def real(name: str, value: Any) -> float:
 def positive(name: str, value: Any) -> float:
     if (number := real(name, value)) <= 0:
         raise ValueError(f"{name} must be positive, not {number:g}")
+    return number
+
+
+def share(name: str, value: Any, example: str) -> float:
+    if not 0 < (number := real(name, value)) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, such as {example}, not {number:g}")
     return number
 
 

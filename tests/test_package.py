@@ -17,7 +17,7 @@ def everything():
 before = everything()
 from jaxbandit import *
 assert everything() == before
-assert not {"pandas", "matplotlib"} & set(sys.modules)
+assert not {"pandas", "matplotlib", "optax"} & set(sys.modules)
 """)
 
 

@@ -8,6 +8,7 @@ from jaxbandit.cli.error import error
 from jaxbandit.cli.listing import listing
 from jaxbandit.cli.paper import paper
 from jaxbandit.cli.regret import regret
+from jaxbandit.cli.search import plan, tune
 
 app = typer.Typer(
     help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
@@ -17,6 +18,8 @@ app = typer.Typer(
 )
 app.command()(error)
 app.command()(regret)
+app.command()(tune)
+app.command()(plan)
 app.command()(paper)
 app.command("list")(listing)
 

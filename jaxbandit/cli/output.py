@@ -26,10 +26,14 @@ def check_picture(path: Path | None, theory: bool = False) -> None:
         raise ValueError(f"cannot write {path}: it is a folder, or is protected")
 
 
+def write(records: text.Records, form: Formats) -> None:
+    as_text = {Formats.table: text.aligned, Formats.csv: text.as_csv, Formats.json: text.as_json}[form]
+    print(as_text(records), flush=True)
+
+
 def show(result: Result, form: Formats, picture: Path | None, theory: bool) -> None:
-    write = {Formats.table: text.aligned, Formats.csv: text.as_csv, Formats.json: text.as_json}[form]
-    print(write(result.records), flush=True)
-    if form is Formats.table:
+    write(result.records, form)
+    if form is Formats.table or "WARNING" in result.caption:
         say(result.caption)
     if picture is not None:
         from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ from jaxbandit.cli import options as o
 
 def paper(
     which: Annotated[str, typer.Option(metavar="YEAR", help="2016 (best arm) or 2017 (budgets).")] = "2016",
-    trials: Annotated[str | None, typer.Option(metavar="N", help="The default takes two or three minutes.")] = None,
+    trials: Annotated[str | None, typer.Option(metavar="N", help="The default takes some minutes.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, a folder named after the trials and the seed.")
     ] = None,
@@ -21,7 +21,7 @@ def paper(
     """Redo the experiments of Xia et al.: a picture, its numbers as CSV, and a summary."""
     from jaxbandit.checks import look_up
     from jaxbandit.cli import output, parse
-    from jaxbandit.estimate.chunks import Settings
+    from jaxbandit.estimate.settings import Settings
     from jaxbandit.paper import xia2016, xia2017
     from jaxbandit.results import text
 

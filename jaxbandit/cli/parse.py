@@ -29,6 +29,11 @@ def numbers(option: str, text: str) -> list[float]:
     return [number(option, item) for item in items]
 
 
+def effort(trials: str | None, precision: float | None) -> dict[str, Any]:
+    most = None if trials is None else count("--trials", trials)
+    return {"trials": most} if precision is None else {"precision": precision, "max_trials": most}
+
+
 def horizons(rounds: str | None, budget: str | None) -> dict[str, Any]:
     given = {name: text for name, text in (("rounds", rounds), ("budget", budget)) if text is not None}
     if len(given) != 1:

@@ -1,20 +1,24 @@
 """Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s), in every driver."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit.engine import alias
 from jaxbandit.engine.samplers import Compensated, Sampler, sampler_for
 from jaxbandit.lanes import paired, settle
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats
+from jaxbandit.problems.laws import Floats, Law
 from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.samples import are_paired
 from jaxbandit.pytree import pytree, static
 
 # Each use of random bits has its own streams. Samples take stream 0.
-PHASE_SUMS, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 256, 512, 768
+PHASE_SUMS, VARIANT, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 3, 256, 512, 768
 
 
 class Sums(NamedTuple):
@@ -26,18 +30,44 @@ class Sums(NamedTuple):
     moments: tuple[Compensated, ...]  # centred reward², cost² and their product; empty unless a mechanism reads them
 
 
+class Variants(NamedTuple):
+    """M versions of a problem's arms, as laws of M × K arms. Each trial runs on one version, drawn by `shares`."""
+
+    shares: Floats
+    reward: Law
+    cost: Law
+
+
 @pytree
 class Arms:
     reward: Sampler
     cost: Sampler
     scales: Any  # [2]: back to the user's units
     count: int = static()
+    same_row: bool = static()  # whether the reward and the cost come from one word
     keeps_moments: bool = static(default=False)
+    variants: Any = None  # an alias table
+    offset: Any = None  # [T] with variants: where each trial's arms start in the samplers' tables
 
     @staticmethod
-    def of(problem: Problem) -> "Arms":
-        scales = np.array([problem.reward.scale, problem.cost.scale], np.float32)
-        return Arms(sampler_for(problem.reward), sampler_for(problem.cost), scales, problem.arms)
+    def of(problem: Problem, variants: Variants | None = None) -> "Arms":
+        scales, laws = np.array([problem.reward.scale, problem.cost.scale], np.float32), variants or problem
+        arms = Arms(
+            sampler_for(laws.reward), sampler_for(laws.cost), scales, problem.arms, are_paired(laws.reward, laws.cost)
+        )
+        return arms if variants is None else replace(arms, variants=alias.build(variants.shares[None])[0])
+
+    def for_trials(self, bits: Bits) -> "Arms":
+        if self.variants is None:
+            return self
+        variant = alias.draw(
+            self.variants, jnp.int32(0), alias.bits_for(len(self.variants)), bits.fork(VARIANT).words()[0]
+        )
+        return replace(self, offset=settle(variant * self.count))
+
+    def row(self, arm: Array) -> Array:
+        """An arm's place in the samplers' tables."""
+        return arm if self.offset is None else arm + self.offset
 
     def unpulled(self, bits: Bits) -> Sums:
         shape = (self.count, *bits.shape)
@@ -60,10 +90,12 @@ class Arms:
                 spanned = -(-(count if aligned else count + group - 1) // group)
                 ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
                 words[group] = paired(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
-            drawn = settle(sampler.draw(words[group][..., side], arm))
+            drawn = settle(sampler.draw(words[group][..., side], self.row(arm)))
             return sampler.unpack(drawn, 0 if aligned else place & group - 1, count)
 
-        return list(zip(values(0, self.reward, own.reward), values(1, self.cost, own.cost), strict=True))
+        return list(
+            zip(values(0, self.reward, own.reward), values(int(not self.same_row), self.cost, own.cost), strict=True)
+        )
 
     def add(self, sums: Sums, reward: Array, cost: Array) -> Sums:
         moments = sums.moments

@@ -11,6 +11,7 @@ from jax import Array
 from scipy import special
 
 from jaxbandit.engine import alias
+from jaxbandit.lanes import gather
 from jaxbandit.problems.laws import Floats
 from jaxbandit.pytree import pytree
 
@@ -68,7 +69,7 @@ class Binomials:
     def draw(self, piece: Array, arm: Array, word: Array) -> Array:
         """[K, T]: each arm's sum over one piece."""
         bits = self.bits[piece]
-        return self.least[piece][:, None] + alias.draw(self.table, self.start[piece] + (arm << bits), bits, word)
+        return gather(self.least[piece], arm) + alias.draw(self.table, self.start[piece] + (arm << bits), bits, word)
 
 
 def window(size: int, p: Floats) -> tuple[np.ndarray, Floats]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.engine.arms import Arms
+from jaxbandit.engine.arms import Arms, Variants
 from jaxbandit.engine.horizon import Horizon
 from jaxbandit.engine.merge import Merge
 from jaxbandit.engine.phases import Phases, has_binomial_sums
@@ -41,6 +41,7 @@ class Job(NamedTuple):
     points: range
     horizons: list[Any]
     driver: Driver
+    variants: Variants | None = None
 
     @property
     def outputs(self) -> int:
@@ -57,10 +58,11 @@ class Job(NamedTuple):
         return isinstance(self.driver, Phases) and self.driver.sizes is not None
 
     def program(self) -> Program:
-        driver = self.driver.with_tables(self.problem) if isinstance(self.driver, Phases) else self.driver
+        laws = self.variants or self.problem
+        driver = self.driver.with_tables(laws.reward, laws.cost) if isinstance(self.driver, Phases) else self.driver
         stacked = jax.tree.map(_stack, *self.mechanisms)
         vars(stacked)["label"] = None  # A new label must not compile anything.
-        return Program(stacked, Arms.of(self.problem), driver)
+        return Program(stacked, Arms.of(self.problem, self.variants), driver)
 
 
 def check_horizons(rounds: Any, budget: Any) -> tuple[str, list[Any]]:

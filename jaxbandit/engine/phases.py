@@ -15,7 +15,7 @@ from jaxbandit.lanes import paired, put, settle, take
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.base import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.laws import Bernoulli, Constant
+from jaxbandit.problems.laws import Bernoulli, Constant, Law
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree
 
@@ -43,15 +43,15 @@ class Phases:
         sizes, pieces = cut(problem.arms, lengths[0]) if has_binomial_sums(problem) else (None, None)
         return Phases(np.array(horizons, np.int32), live, lengths, sizes, pieces)
 
-    def with_tables(self, problem: Problem) -> "Phases":
+    def with_tables(self, *laws: Law) -> "Phases":
         """Apart from `plan`, so that a study holds the tables of one job at a time."""
         if self.sizes is None:
             return self
+        sizes, pieces = cut(max(len(law.mean) for law in laws), self.lengths[0])
         binomials = (
-            Binomials.of(law.mean, self.sizes, self.lengths.size) if isinstance(law, Bernoulli) else None
-            for law in (problem.reward, problem.cost)
+            Binomials.of(law.mean, sizes, self.lengths.size) if isinstance(law, Bernoulli) else None for law in laws
         )
-        return replace(self, binomials=tuple(binomials))
+        return replace(self, sizes=sizes, pieces=pieces, binomials=tuple(binomials))
 
     def work(self, arms: int) -> float:
         if self.sizes is None:
@@ -99,7 +99,7 @@ class Phases:
             piece = (self.sizes <= left).sum(dtype=jnp.int32) - 1
             words = jnp.unstack(paired(*tile.bits.fork(PHASE_SUMS).at(sums.pulls).words(arm)), axis=-1)
             reward, cost = (
-                total if binomials is None else total + active * binomials.draw(piece, arm, word)
+                total if binomials is None else total + active * binomials.draw(piece, tile.arms.row(arm), word)
                 for total, binomials, word in zip((sums.reward, sums.cost), self.binomials, words, strict=True)
             )
             return left - self.sizes[piece], Sums(sums.pulls + active * self.sizes[piece], reward, cost, ())

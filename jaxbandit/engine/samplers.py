@@ -3,6 +3,7 @@
 Sums must stay right over 10^9 pulls, so they are counts, or float32 pairs that carry their own rounding error.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,7 @@ from jaxbandit.engine.beta_table import BETA_CELLS, beta_tables
 from jaxbandit.lanes import gather, settle
 from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Law
 from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.samples import Sampled
 from jaxbandit.pytree import pytree, static
 
 _RAREST = 1e-8
@@ -135,6 +137,29 @@ class Cells(Sampler):
         return low + width * spread
 
 
+@pytree
+class Rows(Sampler):
+    """Logged rows: each as likely, or by an alias table for each arm."""
+
+    values: Any  # [rows]
+    starts: Any  # [K]
+    counts: Any  # [K]
+    table: Any = None
+    bits: int = static(default=0)
+
+    def draw(self, word: Array, arm: Array) -> Array:
+        if self.table is None:
+            # The top half of word × count, from 16-bit halves.
+            count, high, low = gather(self.counts, arm), word >> 16, word & 0xFFFF
+            middle = high * (count & 0xFFFF) + (low * (count & 0xFFFF) >> 16)
+            row = (high * (count >> 16) + (middle >> 16) + ((middle & 0xFFFF) + low * (count >> 16) >> 16)).astype(
+                jnp.int32
+            )
+        else:
+            row = alias.draw(self.table, arm << self.bits, self.bits, word)
+        return gather(self.values, settle(gather(self.starts, arm) + row))
+
+
 _built: WeakKeyDictionary[Law, Sampler] = WeakKeyDictionary()
 
 
@@ -168,6 +193,13 @@ def _build(law: Law) -> Sampler:
             bits = alias.bits_for(len(law.values))
             values = np.resize(law.values / law.scale, 2**bits).astype(np.float32)
             return Points(alias.build(law.probs).ravel(), values, bits)
+        case Sampled():
+            rows = Rows(
+                (law.values / law.scale).astype(np.float32), law.starts.astype(np.int32), law.counts.astype(np.uint32)
+            )
+            if law.probs is None:
+                return rows
+            return replace(rows, table=alias.build(law.probs).ravel(), bits=alias.bits_for(law.probs.shape[1]))
         case Beta():
             return Cells(*beta_tables(law.a, law.b))
     raise TypeError(f"cannot draw from a {type(law).__name__}; use Bernoulli, Beta, Constant or Discrete")

@@ -21,6 +21,9 @@ class Trials(NamedTuple):
     last: Array  # the arm of the latest pull
     status: Array  # 0 while the mechanism is willing; else STOP, or NO_ARM if it failed
 
+    def going(self, horizon: Horizon) -> Array:
+        return (self.status == 0) & horizon.allows(self.clock)
+
 
 @pytree
 class Stepwise:
@@ -31,14 +34,11 @@ class Stepwise:
 
     def run(self, tile: Tile) -> Runs:
         def run_to(trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
-            def going(trials: Trials) -> Array:
-                return (trials.status == 0) & horizon.allows(trials.clock)
-
             # Each trial stops at its own time, and waits there for the rest of the tile.
             trials = tile.repeat_while(
-                lambda trials: tile.share(going(trials)) > 0,
+                lambda trials: tile.share(trials.going(horizon)) > 0,
                 self.step_work(tile),
-                lambda trials: self.advance(tile, horizon, trials, going(trials)),
+                lambda trials: self.advance(tile, horizon, trials),
                 trials,
             )
             return trials, self.finish(tile, horizon, trials)
@@ -51,9 +51,9 @@ class Stepwise:
     def step_work(self, tile: Tile) -> int:
         return 4 * (10 + tile.arms.count)
 
-    def advance(self, tile: Tile, horizon: Horizon, trials: Trials, going: Array) -> Trials:
+    def advance(self, tile: Tile, horizon: Horizon, trials: Trials) -> Trials:
         arms, bits = tile.arms, tile.bits
-        trials, arm, pulls = self.choose(tile, horizon, trials, going)
+        trials, arm, pulls = self.choose(tile, horizon, trials)
         own = settle(take(trials.sums, arm))
         reward, cost = arms.draw(own, bits, arm, 1)[0]
         observed = bits.fork(OBSERVE).at(trials.clock.rounds)
@@ -61,9 +61,9 @@ class Stepwise:
         own, clock = settle(only(pulls, (arms.add(own, reward, cost), trials.clock.tick(cost)), (own, trials.clock)))
         return trials._replace(state=state, sums=put(trials.sums, arm, own), clock=clock)
 
-    def choose(self, tile: Tile, horizon: Horizon, trials: Trials, going: Array) -> tuple[Trials, Array, Array]:
+    def choose(self, tile: Tile, horizon: Horizon, trials: Trials) -> tuple[Trials, Array, Array]:
         """Ask the mechanism. Returns the trials, an arm for each, and whether that arm is to be pulled."""
-        arms, t = tile.arms, trials.clock.rounds + 1
+        arms, t, going = tile.arms, trials.clock.rounds + 1, trials.going(horizon)
         state, wanted = tile.mechanism.step(
             trials.state, arms.stats(trials.sums, t), tile.bits.fork(STEP).at(t), horizon.task(arms.count, trials.clock)
         )
@@ -76,7 +76,7 @@ class Stepwise:
     def finish(self, tile: Tile, horizon: Horizon, trials: Trials) -> Runs:
         arms, clock = tile.arms, trials.clock
         runs = tile.finish(trials.state, trials.sums, (trials.status != NO_ARM) & ~horizon.cut_short(clock))
-        if clock.spent is None:
+        if clock.spent is None or arms.variants is not None:  # A likelihood ratio needs every sample.
             return runs
         # A pull that overdraws the budget is paid for, but its reward is not collected.
         own = take(trials.sums, trials.last)

@@ -30,11 +30,11 @@ class Streaks(Stepwise):
         return super().work(arms) / 3
 
     def step_work(self, tile: Tile) -> int:
-        return super().step_work(tile) + _LONGEST
+        return 4 * super().step_work(tile) + _LONGEST
 
-    def advance(self, tile: Tile, horizon: Horizon, trials: Trials, going: Array) -> Trials:
+    def advance(self, tile: Tile, horizon: Horizon, trials: Trials) -> Trials:
         arms = tile.arms
-        trials, arm, pulls = self.choose(tile, horizon, trials, going)
+        trials, arm, pulls = self.choose(tile, horizon, trials)
         # The ceilings are loose in proportion to reach/t. Any reach gives the same pulls.
         made = trials.clock.rounds
         until = jnp.minimum(made + jnp.clip(made // 256, 2 * Coins.group, _LONGEST), horizon.rounds)
@@ -64,7 +64,14 @@ class Streaks(Stepwise):
 
         start = settle(take(trials.sums, arm)), trials.clock, pulls, jnp.array(True)
         own, clock, _, _ = lax.while_loop(lambda carry: carry[3], stride, start)
-        return trials._replace(sums=put(trials.sums, arm, own), clock=clock)
+        # While the lead changes at nearly every pull, plain steps are quicker.
+        plain_steps = jnp.where(tile.share(clock.rounds - made) < 2 * tile.share(pulls), 16, 0)
+        return lax.fori_loop(
+            0,
+            plain_steps,
+            lambda _, trials: Stepwise.advance(self, tile, horizon, trials),
+            trials._replace(sums=put(trials.sums, arm, own), clock=clock),
+        )
 
     def finish(self, tile: Tile, horizon: Horizon, trials: Trials) -> Runs:
         runs, t = super().finish(tile, horizon, trials), trials.clock.rounds + 1

@@ -71,8 +71,8 @@ class Tile:
         return lax.while_loop(lambda carry: (carry[0] > 0) & more(carry[1]), step, (stretch, state))[1]
 
     def share(self, mask: Array) -> Array:
-        """The share of marked trials, over the whole sweep: under `vmap`, a loop whose condition differs between the
-        values would copy all its state at every step."""
+        """The share of marked trials, or the mean of a count, over the whole sweep. Under `vmap`, a loop whose
+        condition differs between the values would copy all its state at every step."""
         own = mask.astype(jnp.float32).mean()
         return lax.pmean(own, SWEEP) if self.swept else own
 

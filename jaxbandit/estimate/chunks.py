@@ -1,20 +1,18 @@
 """Cutting jobs into chunks of trials, and running them on every core or device."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxbandit import checks
 from jaxbandit.engine import horizon, tile
 from jaxbandit.engine.chunk import compiled, tiling, trial_words, widest_tile
 from jaxbandit.engine.jobs import Job, Program
 from jaxbandit.estimate.progress import progress_bar
+from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.tally import Tally, add
 from jaxbandit.mechanisms.base import Mechanism
 
@@ -24,88 +22,70 @@ _tickets = itertools.count()
 _MAX_OUTPUTS = 2**24
 _LONG_ON_A_CPU = 3e8
 
-
-@dataclass(frozen=True)
-class Settings:
-    trials: int
-    seed: int
-    chunk_size: int | None
-    workers: int
-    progress: bool | None
-    devices: list[Any]
-
-    @staticmethod
-    def checked(trials: Any, seed: Any, chunk_size: Any, workers: Any, progress: bool | None) -> "Settings":
-        chosen = jax.default_device.value
-        devices = [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
-        if workers is None:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-            # Two threads keep an accelerator busy: one tallies while the other waits for it.
-            workers = max(cores, len(devices)) if devices[0].platform == "cpu" else 2 * len(devices)
-        return Settings(
-            checks.whole("trials", trials, 1, checks.MAX_TRIALS),
-            checks.whole("seed", seed, 0, checks.MAX_SEED),
-            None if chunk_size is None else checks.whole("chunk_size", chunk_size, 1, checks.MAX_TRIALS),
-            checks.whole("workers", workers, 1, 1024),
-            None if progress is None else bool(progress),
-            devices,
-        )
+Group = list[Job]
+TallyOf = Callable[[Job, Any, dict[Any, Any]], Tally]
 
 
 class Chunk(NamedTuple):
-    job: int
-    program: Program  # on the device that is to run it
+    group: int
+    programs: list[Program]  # one for each job, on the device that is to run them
     first: int
     trials: int
-    tiles: int
-    width: int
 
 
-def run_jobs(jobs: list[Job], settings: Settings, tally_of: Callable[[Job, Any], Tally]) -> list[Tally]:
-    """Each job's tally over the same trials."""
+def run_jobs(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf) -> list[list[Tally]]:
+    """Each job's tally over the same trials.
+
+    The jobs of a group run one after another on each chunk. `tally_of(job, runs, notes)` may keep what it likes in
+    the chunk's `notes`, which start with the number of its "first" trial.
+    """
     platform, ticket = settings.devices[0].platform, next(_tickets)
-    sizes = [_chunk_size(job, settings) for job in jobs]
+    sizes = [_chunk_size(group, len(trials), settings) for group in groups]
+    work = [sum(job.work for job in group) for group in groups]
     # Asking the host whether to go on costs a compilation of its own, so all horizons of a mechanism do or none.
     limit = _LONG_ON_A_CPU * (1 if platform == "cpu" else 50)
-    long = {type(job.mechanisms[0]) for job, size in zip(jobs, sizes, strict=True) if job.work * size > limit}
+    long = {_kind(job) for group, size in zip(groups, sizes, strict=True) for job in group if job.work * size > limit}
     x64 = jax.enable_x64.value
 
-    def run(chunk: Chunk) -> Tally:
-        mechanism = jobs[chunk.job].mechanisms[0]
-        where = (
-            np.uint32(settings.seed),
-            trial_words(chunk.first),
-            np.int32(ticket) if type(mechanism) in long else None,
-        )
-        with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
-            tiled = compiled(platform)(chunk.program, *where, tiles=chunk.tiles, width=chunk.width)
-        runs = jax.tree.map(lambda x: _by_trial(np.asarray(x))[..., : chunk.trials], tiled)
-        if not runs.ok.all():
-            value, h, trial = np.argwhere(~runs.ok)[0]
-            rounds = runs.pulls[value, h, :, trial].sum()
-            raise ValueError(_spoiled(jobs[chunk.job].given[value], chunk.first + trial, rounds))
-        return tally_of(jobs[chunk.job], runs)
+    def run(chunk: Chunk) -> list[Tally]:
+        tallies, notes = [], {"first": chunk.first}
+        for job, program in zip(groups[chunk.group], chunk.programs, strict=True):
+            tiles, width = tiling(job, platform, sizes[chunk.group])
+            where = np.uint32(settings.seed), trial_words(chunk.first), np.int32(ticket) if _kind(job) in long else None
+            with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
+                tiled = compiled(platform)(program, *where, tiles=tiles, width=width)
+            runs = jax.tree.map(lambda x: _by_trial(np.asarray(x))[..., : chunk.trials], tiled)
+            if ticket in tile.abandoned:
+                break
+            if not runs.ok.all():
+                value, h, trial = np.argwhere(~runs.ok)[0]
+                raise ValueError(_spoiled(job.given[value], chunk.first + trial, runs.pulls[value, h, :, trial].sum()))
+            tallies.append(tally_of(job, runs, notes))
+        return tallies
 
-    tallies: dict[int, Tally] = {}
-    chunks, running = _chunks(jobs, sizes, settings), dict[Future[Tally], Chunk]()
-    work = [job.work for job in jobs]
-    with progress_bar(sum(work) * settings.trials, settings.progress) as advance:
+    totals: dict[int, list[Tally]] = {}
+    chunks, running = _chunks(groups, sizes, trials, settings), dict[Future[list[Tally]], Chunk]()
+    with progress_bar(sum(work) * len(trials), settings.progress) as advance:
         pool = ThreadPoolExecutor(settings.workers)
         try:
             while True:
                 for chunk in itertools.islice(chunks, 2 * settings.workers - len(running)):
                     running[pool.submit(run, chunk)] = chunk
                 if not running:
-                    return [tallies[number] for number in range(len(jobs))]
+                    return [totals[number] for number in range(len(groups))]
                 # With a timeout, Ctrl-C is heard on every system.
                 for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                    chunk, tally = running.pop(future), future.result()
-                    tallies[chunk.job] = add(tallies[chunk.job], tally) if chunk.job in tallies else tally
-                    advance(work[chunk.job] * chunk.trials)
+                    (number, _, _, count), more = running.pop(future), future.result()
+                    totals[number] = list(map(add, totals[number], more)) if number in totals else more
+                    advance(work[number] * count)
         finally:
             tile.abandoned.add(ticket)
             pool.shutdown(cancel_futures=True)
             tile.abandoned.remove(ticket)
+
+
+def _kind(job: Job) -> type:
+    return type(job.mechanisms[0])
 
 
 def _spoiled(mechanism: Mechanism, trial: int, rounds: int) -> str:
@@ -119,33 +99,34 @@ def _spoiled(mechanism: Mechanism, trial: int, rounds: int) -> str:
     return message
 
 
-def _chunk_size(job: Job, settings: Settings) -> int:
+def _chunk_size(group: Group, trials: int, settings: Settings) -> int:
+    room, platform = _MAX_OUTPUTS // max(job.outputs for job in group), settings.devices[0].platform
     if settings.chunk_size is not None:
-        return min(settings.chunk_size, settings.trials, _MAX_OUTPUTS // job.outputs)
+        return min(settings.chunk_size, settings.trials, room)
     # One tile, unless its trials are so quick that the call would be most of the cost.
-    most = widest_tile(job, settings.devices[0].platform) * (8 if job.draws_sums_at_once else 1)
-    most = min(most, _MAX_OUTPUTS // job.outputs)
-    if settings.trials >= 8 * settings.workers * most:
+    most = max(widest_tile(job, platform) for job in group) * (8 if all(job.draws_sums_at_once for job in group) else 1)
+    most = min(most, room)
+    if settings.batch is not None:
+        return min(most, settings.batch * (64 if platform != "cpu" else 4 if group[0].draws_sums_at_once else 1))
+    if trials >= 8 * settings.workers * most:
         return most
     # Few chunks must be equal, or some workers would sit idle at the end.
-    return -(-settings.trials // (settings.workers * -(-settings.trials // (settings.workers * most))))
+    return -(-trials // (settings.workers * -(-trials // (settings.workers * most))))
 
 
-def _chunks(jobs: list[Job], sizes: list[int], settings: Settings) -> Iterator[Chunk]:
+def _chunks(groups: list[Group], sizes: list[int], trials: range, settings: Settings) -> Iterator[Chunk]:
     devices = itertools.cycle(settings.devices)
 
-    def of_job(number: int) -> Iterator[Chunk]:
-        job, size = jobs[number], sizes[number]
-        program, copies = job.program(), {}
-        shape = tiling(job, settings.devices[0].platform, size)
-        for first, device in zip(range(0, settings.trials, size), devices, strict=False):
+    def of_group(number: int) -> Iterator[Chunk]:
+        programs, copies = [job.program() for job in groups[number]], {}
+        for first, device in zip(trials[:: sizes[number]], devices, strict=False):
             if device not in copies:
-                copies[device] = jax.device_put(program, device)
-            yield Chunk(number, copies[device], first, min(size, settings.trials - first), *shape)
+                copies[device] = jax.device_put(programs, device)
+            yield Chunk(number, copies[device], first, min(sizes[number], trials.stop - first))
 
-    queues = [of_job(number) for number in range(len(jobs))]
+    queues = [of_group(number) for number in range(len(groups))]
     # One chunk of each kind of mechanism goes first, so that they compile side by side.
-    kinds = {type(jobs[number].mechanisms[0]): number for number in reversed(range(len(jobs)))}
+    kinds = {_kind(groups[number][0]): number for number in reversed(range(len(groups)))}
     return itertools.chain((next(queues[number]) for number in kinds.values()), *queues)
 
 

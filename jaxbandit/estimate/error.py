@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from jaxbandit.engine.jobs import Job
-from jaxbandit.estimate.chunks import Settings, run_jobs
+from jaxbandit import checks
+from jaxbandit.estimate import importance, plain
+from jaxbandit.estimate.measures import Errors
+from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import plan_study
-from jaxbandit.estimate.tally import Tally, basics, binades, total
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_tolerance
-from jaxbandit.results.intervals import check_confidence, counted
 from jaxbandit.results.result import Result
 
 
@@ -21,9 +19,13 @@ def error_probability(
     *,
     rounds: Any = None,
     budget: Any = None,
-    trials: int = 10_000,
+    trials: int | None = None,
     seed: int = 0,
     tolerance: float = 0.0,
+    method: str = "plain",
+    precision: float | None = None,
+    max_trials: int | None = None,
+    baseline: Mechanism | str | None = None,
     confidence: float = 0.95,
     chunk_size: int | None = None,
     workers: int | None = None,
@@ -34,24 +36,16 @@ def error_probability(
     There is a row for each problem, mechanism, hyperparameter value and horizon, in the order given. `tolerance`
     also accepts an arm within that share of the best ratio. `chunk_size` and `workers` change no figure.
 
+    Give `trials` (10,000 by default), or `precision` to run each row until its interval's half-width is that share
+    of its estimate, up to `max_trials`. `baseline` adds each row's paired difference from that mechanism.
+    `method="importance"` reaches errors far below 1/trials.
+
     >>> import jaxbandit as jb
     >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=10**6)
     >>> result.table.error.round(2).tolist()
     [0.57, 0.31]
     """
-    settings = Settings.checked(trials, seed, chunk_size, workers, progress)
-    tolerance, confidence = check_tolerance(tolerance), check_confidence(confidence)
-    study, trials = plan_study(problem, mechanisms, rounds, budget), settings.trials
-    tallies = study.by_row(run_jobs(study.jobs, settings, _tally))
-    figures = [
-        {"trials": trials}
-        | counted(int(tally["choices"][~row.problem.correct(tolerance)].sum()), trials, confidence)
-        | {"simple_regret": float(tally["choices"] @ row.problem.losses) / trials}
-        | {"mean_spend": float(total(tally["spend"])) / trials}
-        for row, tally in zip(study.rows, tallies, strict=True)
-    ]
-    return study.result("error", figures, tallies, seed=settings.seed, confidence=confidence, tolerance=tolerance)
-
-
-def _tally(job: Job, runs: Any) -> Tally:
-    return basics(runs) | {"spend": binades(runs.cost_sum.sum(2, dtype=np.float64))}
+    settings = Settings.checked(trials, seed, chunk_size, workers, progress, precision, max_trials)
+    measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
+    estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
+    return estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline), measure, settings)

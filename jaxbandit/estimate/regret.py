@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from jaxbandit.engine.jobs import Job
-from jaxbandit.estimate.chunks import Settings, run_jobs
+from jaxbandit import checks
+from jaxbandit.estimate import plain
+from jaxbandit.estimate.measures import Regret
+from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import plan_study
-from jaxbandit.estimate.tally import Tally, basics, binades, moments, total, variance
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.problems.problem import Problem, check_costs
-from jaxbandit.results.intervals import averaged, check_confidence
+from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Result
 
 
@@ -21,8 +19,11 @@ def regret(
     *,
     budget: Any = None,
     rounds: Any = None,
-    trials: int = 10_000,
+    trials: int | None = None,
     seed: int = 0,
+    precision: float | None = None,
+    max_trials: int | None = None,
+    baseline: Mechanism | str | None = None,
     confidence: float = 0.95,
     chunk_size: int | None = None,
     workers: int | None = None,
@@ -38,25 +39,6 @@ def regret(
     >>> regret(problem, jb.Uniform(), budget=[10, 100], trials=10).table.regret.tolist()
     [1.25, 12.5]
     """
-    settings, confidence = Settings.checked(trials, seed, chunk_size, workers, progress), check_confidence(confidence)
-    study, trials = plan_study(problem, mechanisms, rounds, budget), settings.trials
-    for job in study.jobs:
-        check_costs(job.problem)
-    figures, tallies = [], study.by_row(run_jobs(study.jobs, settings, _tally))
-    for row, tally in zip(study.rows, tallies, strict=True):
-        shortfalls, pulls = row.problem.shortfalls, (tally["pulls"] / trials).astype(float)
-        stderr = float(shortfalls.max()) * (variance(tally["regret"], trials) / trials) ** 0.5
-        figures.append(
-            {"trials": trials}
-            | averaged("regret", float(pulls @ shortfalls), stderr, trials, confidence)
-            | {"mean_reward": float(total(tally["reward"])) / trials, "mean_rounds": tally["pulls"].sum() / trials}
-        )
-    return study.result("regret", figures, tallies, seed=settings.seed, confidence=confidence)
-
-
-def _tally(job: Job, runs: Any) -> Tally:
-    shortfalls = job.problem.shortfalls
-    # In units of the worst pull, so that the squares fit; an arm at a time, so that the order of adding is fixed.
-    weights = shortfalls / (shortfalls.max() or 1)
-    regrets: Any = sum(weight * runs.pulls[:, :, arm] for arm, weight in enumerate(weights))
-    return basics(runs) | {"regret": moments(regrets), "reward": binades(runs.reward_sum.sum(2, dtype=np.float64))}
+    settings = Settings.checked(trials, seed, chunk_size, workers, progress, precision, max_trials)
+    measure = Regret(checks.share("confidence", confidence, "0.95"))
+    return plain.estimate(plan_study(problem, mechanisms, rounds, budget, baseline), measure, settings)

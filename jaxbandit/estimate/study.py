@@ -9,7 +9,10 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, make_jobs
+from jaxbandit.estimate.measures import Figures, Measure, trials_in
+from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.tally import Tally
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.results.result import Result, Row, padded
 
@@ -21,41 +24,65 @@ class Study(NamedTuple):
     places: list[tuple[int, int, int]]
     """For each row: its job, and its value and horizon in that job's output."""
 
-    def by_row(self, tallies: list[Tally]) -> list[Tally]:
-        return [{name: array[v, h] for name, array in tallies[job].items()} for job, v, h in self.places]
+    baselines: list[tuple[list[int], list[int]]]
+    """If there is a baseline, for each problem: the baseline's jobs, and the other jobs."""
 
-    def result(self, measure: str, figures: list[dict[str, Any]], tallies: list[Tally], **options: Any) -> Result:
+    def result(self, measure: Measure, settings: Settings, figures: list[Figures], tallies: list[Tally]) -> Result:
         pulls, choices = (
-            padded([tally[name] / one["trials"] for tally, one in zip(tallies, figures, strict=True)])
-            for name in ("pulls", "choices")
+            padded([tally[name] / trials_in(tally) for tally in tallies]) for name in ("pulls", "choices")
         )
-        return Result(measure, self.kind, self.rows, figures, pulls, choices, **options)
+        details = settings.seed, measure.confidence, measure.tolerance
+        return Result(measure.name, self.kind, self.rows, figures, pulls, choices, *details)
 
 
-def plan_study(problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds: Any, budget: Any) -> Study:
+def plan_study(
+    problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds: Any, budget: Any, baseline: Any = None
+) -> Study:
     named = {str(name): one for name, one in problem.items()} if isinstance(problem, Mapping) else {None: problem}
     if not named:
         raise ValueError("the dict of problems is empty; give at least one")
     problems = {name: check_problem(one) for name, one in named.items()}
     mechanisms = [check_mechanism(one) for one in checks.as_list("mechanisms", mechanisms)]
+    if baseline is not None:
+        baseline = _baseline(baseline, mechanisms)
+        mechanisms = mechanisms if any(baseline in one.grid() for one in mechanisms) else [baseline, *mechanisms]
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(mechanisms)):
         raise TypeError("the estimators cannot take traced hyperparameters; use jb.simulate inside jit or vmap")
     kind, horizons = check_horizons(rounds, budget)
     points = sum(math.prod(map(len, mechanism.swept.values())) for mechanism in mechanisms)
     if (size := len(problems) * points * len(horizons)) > checks.MAX_ROWS:
         raise ValueError(f"the study would have {size:,} rows, and the limit is {checks.MAX_ROWS:,}; split it up")
-    study = Study(kind, [], [], [])
+    study = Study(kind, [], [], [], [])
     for name, one in problems.items():
+        start, base = len(study.jobs), []
         for mechanism in mechanisms:
             places = {}
             for job in _jobs(name, one, mechanism, kind, horizons):
                 for v, h in np.ndindex(len(job.points), len(job.horizons)):
                     places[job.points[v], job.horizons[h]] = len(study.jobs), v, h
+                base += [len(study.jobs)] * (mechanism == baseline)
                 study.jobs.append(job)
             for number, point in enumerate(mechanism.grid()):
                 study.rows.extend(Row(name, one, point, n) for n in horizons)
                 study.places.extend(places[number, n] for n in horizons)
+        if baseline is not None:
+            end = len(study.jobs)
+            if not base:  # It is one value of a sweep, so it runs once more by itself.
+                study.jobs.extend(_jobs(name, one, baseline, kind, horizons))
+            others = [number for number in range(start, end) if number not in base]
+            study.baselines.append((base or list(range(end, len(study.jobs))), others))
     return study
+
+
+def _baseline(baseline: Any, mechanisms: list[Mechanism]) -> Mechanism:
+    if isinstance(baseline, str):
+        label = checks.look_up("baseline", baseline, {one.name: one.name for one in mechanisms})
+        baseline, *others = (one for one in mechanisms if one.name == label)
+        if others:
+            raise ValueError(f"several mechanisms are named {label!r}; give the baseline itself, or a label of its own")
+    if check_mechanism(baseline).swept:
+        raise ValueError(f"the baseline must be one value, not the sweep {baseline!r}")
+    return baseline
 
 
 def _jobs(name: str | None, *arguments: Any) -> list[Job]:

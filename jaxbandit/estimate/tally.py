@@ -43,10 +43,12 @@ def moments(values: np.ndarray) -> NDArray[np.uint64]:
     return binades(np.stack([values, upper, squares - upper], -2))
 
 
-def variance(sums: NDArray[np.uint64], trials: int) -> float:
-    """The sample variance, from one row of `moments`."""
-    first, upper, lower = map(total, sums)
-    return max(0.0, float((upper + lower - first**2 / trials) / (trials - 1))) if trials > 1 else math.nan
+def variance(trials: int, positive: NDArray[np.uint64], negative: NDArray[np.uint64] | None = None) -> float:
+    """The sample variance, from one row of `moments`; for signed values, from those of their two parts."""
+    first, *squares = map(total, positive)
+    if negative is not None:
+        first, squares = first - total(negative[0]), [*squares, *map(total, negative[1:])]
+    return max(0.0, float((sum(squares) - first**2 / trials) / (trials - 1))) if trials > 1 else math.nan
 
 
 def _count(bins: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:

@@ -28,9 +28,12 @@ class Mechanism(Hyperparameters):
         given = "budget" if task.rounds is None else "rounds"
         if self.plans_by not in (None, given):
             raise ValueError(f"{self.name} plans by {self.plans_by}, so give it {self.plans_by}= in place of {given}=")
-        if task.rounds is not None and task.rounds < task.arms:
-            raise ValueError(f"{self.name} needs at least {task.arms} rounds for {task.arms} arms, not {task.rounds}")
+        if task.rounds is not None and task.rounds < (least := self.least_rounds(task.arms)):
+            raise ValueError(f"{self.name} needs at least {least} rounds for {task.arms} arms, not {task.rounds}")
         return self
+
+    def least_rounds(self, arms: int) -> int:
+        return arms
 
     def init(self, task: Task, bits: Bits) -> Any:
         """The mechanism's own state: a pytree whose arrays end in `bits.shape`."""

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.base import ScheduledMechanism
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats, Task
-from jaxbandit.problems.problem import Problem
 
 
 class SuccessiveElimination(ScheduledMechanism):
@@ -27,12 +26,8 @@ class SuccessiveElimination(ScheduledMechanism):
     [(3, 25), (2, 12)]
     """
 
-    def prepare(self, problem: Problem, task: Task) -> Mechanism:
-        if task.rounds is not None and task.rounds <= task.arms:
-            raise ValueError(
-                f"{self.name} needs at least {task.arms + 1} rounds for {task.arms} arms, not {task.rounds}"
-            )
-        return super().prepare(problem, task)
+    def least_rounds(self, arms: int) -> int:
+        return arms + 1
 
     def schedule(self, task: Task) -> list[tuple[int, int]]:
         # In whole numbers, so that rounding cannot move a ceiling: ⌈x/m⌉ = ⌈⌈x⌉/m⌉.

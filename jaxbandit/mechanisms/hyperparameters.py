@@ -26,7 +26,7 @@ class Hyperparameters:
     """
 
     label: str | None = None
-    _reals: ClassVar[list[str]]
+    real_hyperparameters: ClassVar[list[str]]
     hyperparameters: ClassVar[list[str]]
 
     def __init_subclass__(cls) -> None:
@@ -36,15 +36,15 @@ class Hyperparameters:
         hints = typing.get_type_hints(cls, include_extras=True)
         fields = [field.name for field in dataclasses.fields(cls)]
         cls.hyperparameters = [name for name in fields if name not in ("label", "local", "grows_with_t", "anytime")]
-        cls._reals = [name for name in fields if hints[name] in (float, float | None, Real)]
-        register(cls, cls._reals, [name for name in fields if name not in cls._reals])
+        cls.real_hyperparameters = [name for name in fields if hints[name] in (float, float | None, Real)]
+        register(cls, cls.real_hyperparameters, [name for name in fields if name not in cls.real_hyperparameters])
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
             raise TypeError(f"label must be text, not {self.label!r}")
         for name in self.hyperparameters:
             value, title = getattr(self, name), f"{type(self).__name__}'s {name}"
-            if name not in self._reals:
+            if name not in self.real_hyperparameters:
                 if not isinstance(value, Hashable):
                     raise TypeError(f"{title} cannot be {value!r}: only a field annotated `float` can be swept")
             elif checks.is_list(value):
@@ -72,7 +72,9 @@ class Hyperparameters:
     @property
     def swept(self) -> dict[str, tuple[Any, ...]]:
         """The hyperparameters that were given as lists."""
-        return {name: getattr(self, name) for name in self._reals if isinstance(getattr(self, name), tuple)}
+        return {
+            name: getattr(self, name) for name in self.real_hyperparameters if isinstance(getattr(self, name), tuple)
+        }
 
     def grid(self) -> list[Self]:
         """One copy for each combination of swept values. The last hyperparameter varies fastest."""

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.checks import is_list, real
 from jaxbandit.problems.laws import Constant, Floats, Law
+from jaxbandit.problems.samples import group_rows
 
 SAME_RATIO = 1e-12
 SMALLEST_MEAN = 1e-15
@@ -16,7 +17,7 @@ SMALLEST_MEAN = 1e-15
 
 @dataclass(frozen=True, eq=False, init=False)
 class Problem:
-    """Arms that pay `reward` and charge `cost`, drawn independently. Without `cost`, every pull costs 1.
+    """Arms that pay `reward` and charge `cost`. Without `cost`, every pull costs 1.
 
     >>> import jaxbandit as jb
     >>> problem = Problem(jb.Bernoulli([0.5, 0.6]), jb.Constant([2, 3]), names=["a", "b"])
@@ -38,6 +39,17 @@ class Problem:
         if arms < 2:
             raise ValueError("a problem needs at least 2 arms, but this has 1")
         vars(self).update(reward=reward, cost=cost, names=_names(range(arms) if names is None else names, arms))
+
+    @staticmethod
+    def from_samples(arm: ArrayLike, reward: ArrayLike, cost: ArrayLike | None = None) -> "Problem":
+        """From logged rows. A pull draws one of its arm's rows, whole, so that a reward stays with its cost.
+
+        >>> Problem.from_samples(["b", "a", "b"], reward=[3, 1, 0], cost=[2, 4, 1]).ratios
+        array([1.  , 0.25])
+        """
+        problem = Problem(*group_rows(arm, reward, cost))
+        check_costs(problem)
+        return problem
 
     @property
     def arms(self) -> int:

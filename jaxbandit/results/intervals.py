@@ -1,17 +1,8 @@
 """Confidence intervals."""
 
 import math
-from typing import Any
 
 from scipy import special
-
-from jaxbandit import checks
-
-
-def check_confidence(confidence: Any) -> float:
-    if not 0 < (level := checks.real("confidence", confidence)) < 1:
-        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {level:g}")
-    return level
 
 
 def counted(errors: int, trials: int, confidence: float) -> dict[str, float]:
@@ -25,7 +16,19 @@ def counted(errors: int, trials: int, confidence: float) -> dict[str, float]:
     }
 
 
-def averaged(name: str, mean: float, stderr: float, trials: int, confidence: float) -> dict[str, float]:
-    """A mean that cannot be negative, with Student's interval. One trial gives no interval."""
+def student(mean: float, stderr: float, trials: int, confidence: float) -> tuple[float, float]:
+    """One trial gives no interval: both ends are NaN."""
     half = stderr * float(special.stdtrit(trials - 1, (1 + confidence) / 2))
-    return {name: mean, "stderr": stderr, "low": 0.0 if half > mean else mean - half, "high": mean + half}
+    return mean - half, mean + half
+
+
+def paired_counts(worse: int, better: int, trials: int, confidence: float) -> dict[str, float]:
+    """The difference of two errors, from the trials on which only one erred. The interval is Bonett and Price's,
+    which adds one trial of each kind, so that it has a width even when the two never differed."""
+    up, down = (worse + 1) / (trials + 2), (better + 1) / (trials + 2)
+    half = float(special.ndtri((1 + confidence) / 2)) * math.sqrt((up + down - (up - down) ** 2) / (trials + 2))
+    return {
+        "difference": (worse - better) / trials,
+        "difference_low": max(up - down - half, -1.0),
+        "difference_high": min(up - down + half, 1.0),
+    }

@@ -1,5 +1,6 @@
 """`Result`: a study's figures, a row at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -99,7 +100,17 @@ class Result:
     @property
     def caption(self) -> str:
         within = f"; arms within {self.tolerance * 100:g}% of the best count as correct" if self.tolerance else ""
-        return f"seed {self.seed}; low to high is a {self.confidence * 100:g}% interval{within}"
+        return f"seed {self.seed}; low to high is a {self.confidence * 100:g}% interval{within}" + "".join(
+            self._warnings()
+        )
+
+    def _warnings(self) -> Iterator[str]:
+        for column, trouble in (
+            ("reliable", "has importance weights that cannot be trusted, and only a wide interval"),
+            ("reached", "did not reach the precision within max_trials"),
+        ):
+            if rows := [str(number) for number, one in enumerate(self.figures) if not one.get(column, True)]:
+                yield f"\nWARNING: row {', '.join(rows)} (from 0) {trouble}"
 
     def __repr__(self) -> str:
         return f"{text.aligned(self.records, _SHOWN_ROWS)}\n{self.caption}"

@@ -10,7 +10,8 @@ from rich.cells import cell_len
 
 Records = list[dict[str, Any]]
 
-_DIGITS = {"stderr": 2, "error": 4, "low": 4, "high": 4, "simple_regret": 3}
+_DIGITS = {"stderr": 2, "error": 4, "low": 4, "high": 4, "simple_regret": 3, "effective": 1}
+_DIGITS |= dict.fromkeys(["difference", "difference_low", "difference_high"], 3)
 
 
 def aligned(records: Records, most: int | None = None) -> str:
@@ -64,6 +65,8 @@ def _cells(records: Records, most: int | None) -> list[list[str]]:
 def _cell(column: str, value: Any) -> str:
     if value is None:
         return ""
+    if isinstance(value, tuple):
+        return " ".join(f"{item:.2g}" if isinstance(item, float) else str(item) for item in value)
     if isinstance(value, float):
         digits = _DIGITS.get(column, 6)
         return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:,.{digits}g}"

@@ -1,6 +1,7 @@
 """What the papers prove, in float64. Where a theorem does not apply, these raise `ValueError` and say why."""
 
 from jaxbandit.problems.hardness import Hardness, hardness
+from jaxbandit.theory.allocation import optimal_allocation
 from jaxbandit.theory.exact import uniform_error
 from jaxbandit.theory.lower import lower_bound_rate
 from jaxbandit.theory.regret import regret_lower_bound
@@ -10,6 +11,7 @@ __all__ = [
     "Hardness",
     "hardness",
     "lower_bound_rate",
+    "optimal_allocation",
     "regret_lower_bound",
     "sufficient_rounds",
     "uniform_error",

@@ -49,8 +49,7 @@ def sufficient_rounds(problem: Problem, mechanism: Bounded, error: float) -> int
     981255
     """
     least = _least_rounds(problem, mechanism)
-    if not 0 < (error := checks.real("error", error)) < 1:
-        raise ValueError(f"error must lie between 0 and 1, not {error:g}")
+    error = checks.share("error", error, "0.05")
 
     def enough(rounds: int) -> bool:
         return _log_bound(problem, mechanism, rounds) <= math.log(error)

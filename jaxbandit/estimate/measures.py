@@ -1,0 +1,79 @@
+"""What the estimators measure: one number for each trial, what else is tallied, and the figures made from that."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from jaxbandit.estimate.tally import Tally, basics, binades, moments, total, variance
+from jaxbandit.problems.problem import Problem
+from jaxbandit.results import intervals
+
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Errors:
+    confidence: float
+    tolerance: float = 0.0
+    name: ClassVar[str] = "error"
+
+    def values(self, problem: Problem, runs: Any) -> np.ndarray:
+        return (~problem.correct(self.tolerance)).astype(np.int8)[runs.choice]
+
+    def tally(self, problem: Problem, runs: Any) -> Tally:
+        return basics(runs) | {"spend": binades(runs.cost_sum.sum(2, dtype=np.float64))}
+
+    def figures(self, problem: Problem, tally: Tally) -> Figures:
+        trials, errors = trials_in(tally), int(tally["choices"][~problem.correct(self.tolerance)].sum())
+        return (
+            {"trials": trials}
+            | intervals.counted(errors, trials, self.confidence)
+            | {"simple_regret": float(tally["choices"] @ problem.losses) / trials}
+            | {"mean_spend": float(total(tally["spend"])) / trials}
+        )
+
+    def difference(self, problem: Problem, tally: Tally) -> Figures:
+        worse, better = (int(total(tally[side][0])) for side in ("above", "below"))
+        return intervals.paired_counts(worse, better, trials_in(tally), self.confidence)
+
+
+@dataclass(frozen=True)
+class Regret:
+    confidence: float
+    tolerance: ClassVar[float] = 0.0
+    name: ClassVar[str] = "regret"
+
+    def values(self, problem: Problem, runs: Any) -> Any:
+        """In units of the worst pull, so that the squares fit; an arm at a time, so that the order is fixed."""
+        weights = problem.shortfalls / (problem.shortfalls.max() or 1)
+        return sum(weight * runs.pulls[:, :, arm] for arm, weight in enumerate(weights))
+
+    def tally(self, problem: Problem, runs: Any) -> Tally:
+        reward = binades(runs.reward_sum.sum(2, dtype=np.float64))
+        return basics(runs) | {"regret": moments(self.values(problem, runs)), "reward": reward}
+
+    def figures(self, problem: Problem, tally: Tally) -> Figures:
+        trials, shortfalls = trials_in(tally), problem.shortfalls
+        mean = float((tally["pulls"] / trials).astype(float) @ shortfalls)
+        stderr = float(shortfalls.max()) * (variance(trials, tally["regret"]) / trials) ** 0.5
+        low, high = intervals.student(mean, stderr, trials, self.confidence)
+        return (
+            {"trials": trials, "regret": mean, "stderr": stderr, "low": 0.0 if low < 0 else low, "high": high}
+            | {"mean_reward": float(total(tally["reward"])) / trials}
+            | {"mean_rounds": tally["pulls"].sum() / trials}
+        )
+
+    def difference(self, problem: Problem, tally: Tally) -> Figures:
+        trials, unit = trials_in(tally), float(problem.shortfalls.max())
+        mean = unit * float(total(tally["above"][0]) - total(tally["below"][0])) / trials
+        stderr = unit * (variance(trials, tally["above"], tally["below"]) / trials) ** 0.5
+        low, high = intervals.student(mean, stderr, trials, self.confidence)
+        return {"difference": mean, "difference_low": low, "difference_high": high}
+
+
+Measure = Errors | Regret
+
+
+def trials_in(tally: Tally) -> int:
+    return int(tally["choices"].sum())

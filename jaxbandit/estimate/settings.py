@@ -1,0 +1,75 @@
+"""How many trials to run, and where."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from jaxbandit import checks
+
+# Pilots and searches number their trials from here, so that what is reported comes from fresh ones.
+SPARE_TRIALS = checks.MAX_TRIALS
+BATCH = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    trials: int  # the cap, if there is a precision
+    seed: int
+    precision: float | None
+    chunk_size: int | None
+    workers: int
+    progress: bool | None
+    devices: list[Any]
+    batch: int | None  # a chunk size for runs of many lengths, which then all share one compiled shape
+
+    @staticmethod
+    def checked(
+        trials: Any,
+        seed: Any,
+        chunk_size: Any = None,
+        workers: Any = None,
+        progress: bool | None = None,
+        precision: Any = None,
+        max_trials: Any = None,
+    ) -> "Settings":
+        if precision is None:
+            if max_trials is not None:
+                raise ValueError("max_trials is the cap for precision; without precision, give trials")
+            trials = checks.whole("trials", 10_000 if trials is None else trials, 1, checks.MAX_TRIALS)
+        else:
+            if trials is not None:
+                raise ValueError("give trials or precision, not both; max_trials caps a run to a precision")
+            precision = checks.share("precision", precision, "0.05")
+            trials = checks.whole("max_trials", 10**7 if max_trials is None else max_trials, 1, checks.MAX_TRIALS)
+        chosen = jax.default_device.value
+        devices = [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+        if workers is None:
+            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            # Two threads keep an accelerator busy: one tallies while the other waits for it.
+            workers = max(cores, len(devices)) if devices[0].platform == "cpu" else 2 * len(devices)
+        return Settings(
+            trials,
+            checks.whole("seed", seed, 0, checks.MAX_SEED),
+            precision,
+            None if chunk_size is None else checks.whole("chunk_size", chunk_size, 1, checks.MAX_TRIALS),
+            checks.whole("workers", workers, 1, 1024),
+            None if progress is None else bool(progress),
+            devices,
+            batch=None if precision is None else BATCH,
+        )
+
+    def batches(self) -> Iterator[range]:
+        """All the trials at once, or for a precision, batches that each add half as many again."""
+        done = 0
+        while done < self.trials:
+            size = self.trials if self.precision is None else 2 * BATCH * max(1, done // (4 * BATCH))
+            yield range(done, done := min(done + size, self.trials))
+
+    def judged(self, figures: dict[str, Any], measure: str) -> dict[str, Any]:
+        """The figures, with whether they have the precision if one was asked for."""
+        if self.precision is None:
+            return figures
+        return figures | {"reached": bool((figures["high"] - figures["low"]) / 2 <= self.precision * figures[measure])}

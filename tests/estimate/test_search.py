@@ -1,0 +1,61 @@
+"""`tune` and `rounds_needed`."""
+
+import bisect
+
+import numpy as np
+import pytest
+
+import jaxbandit as jb
+from tests.helpers import reference_problem
+
+TINY, EASY = reference_problem("tiny"), reference_problem("easy")
+
+
+def test_tune_is_near_the_best_of_a_dense_grid_for_a_quarter_of_its_work():
+    problem, etas = reference_problem("dear-best"), 2 ** np.arange(-1, 9.1, 0.25)
+    tuned = jb.tune(problem, jb.RCB, over="eta", rounds=2000)
+    grid = jb.error_probability(problem, jb.RCB(eta=[*etas, tuned.best.eta]), rounds=2000, trials=16_384, seed=1).table
+    assert grid.error.iloc[-1] <= 1.05 * grid.error.min()
+    assert tuned.search.trials.sum() + 16_384 <= len(etas) * 16_384 / 4
+    assert (
+        tuned.result.records
+        == jb.error_probability(problem, tuned.best, rounds=2000, trials=16_384, chunk_size=1024).records
+    )
+    assert tuned.result.table.error[0] != tuned.search.set_index("eta").error[tuned.best.eta]
+
+
+def test_tune_widens_past_the_edge_and_skips_values_that_are_refused():
+    problems = {seed: jb.catalog.random(3, seed=seed) for seed in range(3)}
+    tuned = jb.tune(problems, jb.EpsilonFirst(epsilon=[0.4, 0.8]), over="epsilon", budget=400, trials=256)
+    assert tuned.search.epsilon.min() < tuned.best.epsilon < 0.4 and len(tuned.result.table) == 3
+    short = jb.tune(TINY, jb.EpsilonFirst(epsilon=[0.01, 0.3]), over="epsilon", budget=30, measure="error", trials=256)
+    assert 0.3 < short.best.epsilon <= short.search.epsilon.max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "over", "words"),
+    [
+        (jb.RCB, "etta", "Did you mean 'eta'"),
+        (jb.Uniform, "eta", "no real hyperparameter"),
+        (jb.BudgetUCB(min_cost=[0, 1]), "alpha", "one value for min_cost"),
+    ],
+)
+def test_tune_refuses_what_it_cannot_search(mechanism, over, words):
+    with pytest.raises(ValueError, match=words):
+        jb.tune(TINY, mechanism, over=over, rounds=100)
+
+
+@pytest.mark.parametrize(("problem", "error"), [(reference_problem("dear-best"), 0.2), (EASY, 0.01), (EASY, 1e-9)])
+def test_rounds_needed_is_within_three_per_cent_of_the_exact_answer(problem, error):
+    needed = jb.rounds_needed(problem, jb.Uniform(), error=error)
+    horizons = range(int(needed.rounds * 0.9), int(needed.rounds * 1.1), problem.arms)
+    exact = horizons[bisect.bisect(horizons, False, key=lambda n: jb.theory.uniform_error(problem, n) <= error)]
+    assert needed.rounds == pytest.approx(exact, rel=0.03)
+    assert needed.low < needed.rounds < needed.high < 1.1 * needed.low
+    assert needed.mean_spend == pytest.approx(needed.rounds * problem.cost.mean.mean(), rel=0.01)
+
+
+def test_a_target_that_is_out_of_reach_or_met_at_once_gets_a_clear_answer():
+    stuck = jb.rounds_needed(TINY, jb.RCB(alpha=0.01), error=0.01, max_rounds=5000)
+    assert stuck.rounds is None and "not reached" in stuck.note and "5,000 rounds" in stuck.note
+    assert jb.rounds_needed(TINY, jb.Uniform(), error=0.9).rounds == 3
