@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 import jaxbandit as jb
@@ -71,6 +72,18 @@ def regrets(arms, policy, budget, trials, batch):
     return [Contender("jaxbandit", ours, trials), Contender("NumPy", numpy, batch, compiles=False)]
 
 
+class OwnRCB(jb.IndexMechanism):
+    """RCB at η = 16 on the 10-arm instance, from the public names alone."""
+
+    alpha: float = 16 * 10_000 / 105_225
+    local = True
+
+    def index(self, stats):
+        radius = jnp.sqrt(self.alpha * stats.pulls)
+        reward, cost = stats.reward_sum + radius, stats.cost_sum - radius
+        return jnp.where(cost <= 0, 1e37, reward) / jnp.where(cost <= 0, stats.pulls, cost)
+
+
 INDEX_POLICIES = {
     "i-ucb": jb.IUCB(),
     "c-ucb": jb.CUCB(),
@@ -96,5 +109,12 @@ CASES = {
     "m-ucb-50-long": regrets(50, INDEX_POLICIES["m-ucb"], 100_000, 4_000, 512),
     "bts-10": regrets(10, jb.BudgetedThompson(), 2_000, 2_000, 512),
     "bts-50": regrets(50, jb.BudgetedThompson(), 2_000, 500, 128),
+    "ratio-ucb-10": regrets(10, jb.RatioUCB(), 2_000, 12_000, 4096),
+    "halving-10": against_numpy(TEN, jb.SequentialHalving(), "halving", 10_000, 4_000_000, 65_536, 5),
+    "sar-10": against_numpy(TEN, jb.SuccessiveAcceptsRejects(), "accepts_rejects", 10_000, 2_000_000, 65_536, 2),
+    "adaptive-rcb-10": against_numpy(TEN, jb.AdaptiveRCB(), "adaptive_rcb", 10_000, 50_000, 4096),
+    "top-two-10": against_numpy(TEN, jb.TopTwo(), "top_two", 10_000, 50_000, 4096, 2),
+    "auto-10": against_numpy(TEN, jb.Auto(), "auto", 10_000, 50_000, 4096, 2),
+    "own-rcb-10": [errors(TEN, jb.RCB(), 10_000, 200_000), errors(TEN, OwnRCB(), 10_000, 200_000, "a user's copy")],
     "memory": [errors(TEN, jb.RCB(), 500, 10**power, name=f"jaxbandit, 1e{power} trials") for power in (4, 7)],
 }

@@ -50,7 +50,17 @@ def _ucb_sc(policy, r, c, root, t):
     return np.where(c * c <= a, np.inf, _over(r + g * c + _TINY, c - g * r))
 
 
+def _ratio_ucb(policy, r, c, root, t, both):
+    per_pull = root * root
+    level = f32(policy.rho * math.log(t)) * per_pull
+    with np.errstate(all="ignore"):
+        v = np.maximum((r + c - 2 * both * per_pull) / (r * c * (1 - per_pull + _TINY)), 0)
+        bound = r / c * np.exp(np.sqrt(2 * level * np.where(c > 0, v, 0)) + 3 * level)
+    return np.where(r > 0, bound, np.where(per_pull**2 * t > 1.00001, np.inf, f32(0)))
+
+
 INDICES = {
+    "RatioUCB": _ratio_ucb,
     "IUCB": lambda policy, r, c, root, t: _over(r + _TINY, c) + _radius(root, t, policy.alpha),
     "CUCB": lambda policy, r, c, root, t: _over(r + _radius(root, t, policy.alpha), c),
     "FractionalKUBE": lambda policy, r, c, root, t: _over(r + _radius(root, t + 1, 2**0.5), c),
@@ -71,29 +81,35 @@ def _largest(index, starts, rng):
 
 
 def regrets(problem, policy, budget, trials, seed):
-    """Each trial's regret and rounds. Thompson sampling needs Bernoulli arms."""
+    """Each trial's regret and rounds. Thompson sampling and RatioUCB need Bernoulli arms."""
     rng, arms, index = np.random.default_rng(seed), problem.arms, INDICES.get(policy.name)
     draw_reward, draw_cost = sampler(problem.reward, rng), sampler(problem.cost, rng)
     arm_at = rng.permuted(np.tile(np.arange(arms), (trials, 1)), axis=1)
-    n, paid, charged, r, c, root = np.zeros((6, trials, arms), f32)
+    n, paid, charged, r, c, root, both = np.zeros((7, trials, arms), f32)
     spent, starts, done, t = np.zeros(trials), np.arange(trials) * arms, [], 0
+    joint = index is _ratio_ucb
     while len(spent):
         t += 1
         if index is None:
             slot = (rng.beta(1 + paid, 1 + n - paid) / rng.beta(1 + charged, 1 + n - charged)).argmax(1)
         else:
-            slot = t - 1 if t <= arms else _largest(index(policy, r, c, root, t), starts[: len(spent)], rng)
+            slot = (
+                t - 1
+                if t <= arms
+                else _largest(index(policy, r, c, root, t, *[both] * joint), starts[: len(spent)], rng)
+            )
         at = starts[: len(spent)] + slot
         arm, live = arm_at.take(at), spent < budget
-        cost = draw_cost(arm) * live
-        pulls, rewards, costs = n.take(at) + live, paid.take(at) + draw_reward(arm) * live, charged.take(at) + cost
+        reward, cost = draw_reward(arm) * live, draw_cost(arm) * live
+        if joint:
+            both.ravel()[at] += reward * cost
+        pulls, rewards, costs = n.take(at) + live, paid.take(at) + reward, charged.take(at) + cost
         n.ravel()[at], paid.ravel()[at], charged.ravel()[at] = pulls, rewards, costs
         if index is not None:
             r.ravel()[at], c.ravel()[at], root.ravel()[at] = rewards / pulls, costs / pulls, 1 / np.sqrt(pulls)
         spent += cost
         if live.mean() < 0.95:
             done.append(np.c_[(n * problem.shortfalls[arm_at]).sum(1), n.sum(1)][~live])
-            spent, arm_at, n, paid, charged, r, c, root = (
-                x[live] for x in (spent, arm_at, n, paid, charged, r, c, root)
-            )
+            state = spent, arm_at, n, paid, charged, r, c, root, both
+            spent, arm_at, n, paid, charged, r, c, root, both = (x[live] for x in state)
     return np.concatenate(done).T

@@ -1,3 +1,4 @@
+from . import testing as testing
 from . import theory as theory
 from .engine.simulate import simulate as simulate
 from .engine.tile import Runs as Runs
@@ -5,18 +6,27 @@ from .estimate.error import error_probability as error_probability
 from .estimate.plan import rounds_needed as rounds_needed
 from .estimate.regret import regret as regret
 from .estimate.tune import tune as tune
+from .mechanisms import choose as choose
+from .mechanisms.accepts_rejects import SuccessiveAcceptsRejects as SuccessiveAcceptsRejects
+from .mechanisms.adaptive_rcb import AdaptiveRCB as AdaptiveRCB
 from .mechanisms.allocation import FixedAllocation as FixedAllocation
+from .mechanisms.auto import Auto as Auto
 from .mechanisms.base import IndexMechanism as IndexMechanism
 from .mechanisms.base import Mechanism as Mechanism
+from .mechanisms.bits import Bits as Bits
 from .mechanisms.elimination import SuccessiveElimination as SuccessiveElimination
 from .mechanisms.greedy import BGreedy as BGreedy
 from .mechanisms.greedy import EpsilonFirst as EpsilonFirst
+from .mechanisms.halving import SequentialHalving as SequentialHalving
 from .mechanisms.kube import KUBE as KUBE
 from .mechanisms.kube import FractionalKUBE as FractionalKUBE
 from .mechanisms.omega_ucb import OmegaUCB as OmegaUCB
+from .mechanisms.ratio_ucb import RatioUCB as RatioUCB
 from .mechanisms.rcb import RCB as RCB
 from .mechanisms.stats import Stats as Stats
+from .mechanisms.stats import Task as Task
 from .mechanisms.thompson import BudgetedThompson as BudgetedThompson
+from .mechanisms.top_two import TopTwo as TopTwo
 from .mechanisms.ucb import CUCB as CUCB
 from .mechanisms.ucb import IUCB as IUCB
 from .mechanisms.ucb import MUCB as MUCB
@@ -30,6 +40,7 @@ from .problems.laws import Bernoulli as Bernoulli
 from .problems.laws import Beta as Beta
 from .problems.laws import Constant as Constant
 from .problems.laws import Discrete as Discrete
+from .problems.pairs import BernoulliPair as BernoulliPair
 from .problems.problem import Problem as Problem
 from .results.result import Result as Result
 

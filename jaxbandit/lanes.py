@@ -53,6 +53,16 @@ def highest(keys: Array) -> Array:
     return fold(jnp.maximum, keys).max(0)
 
 
+def total(rows: Array) -> Array:
+    """`rows.sum(0)` in float32, added in an order that does not depend on the tile's width, as XLA's own may."""
+    rows = settle(rows.astype(jnp.float32))
+    while len(rows) > 1:
+        kept = -(-len(rows) // 12)
+        rows = jnp.pad(rows, [(0, -len(rows) % kept)] + [(0, 0)] * (rows.ndim - 1))
+        rows = settle(reduce(jnp.add, rows.reshape(-1, kept, *rows.shape[1:])))
+    return rows[0]
+
+
 def paired(first: Array, second: Array) -> Array:
     """Both arrays, settled side by side on a last axis, so that the work which they share is done once."""
     return settle(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))

@@ -18,6 +18,7 @@ def error(
     trials: o.MaybeTrials = None,
     precision: o.Precision = None,
     baseline: o.Baseline = None,
+    top: o.Top = None,
     method: o.Method = "plain",
     seed: o.Seed = 0,
     tolerance: o.Tolerance = 0.0,
@@ -29,14 +30,16 @@ def error(
     workers: o.Workers = None,
     chunk_size: o.ChunkSize = None,
 ) -> None:
-    """How often each mechanism misses the arm with the best reward per cost. Without -m: uniform, se and rcb."""
+    """How often each mechanism misses the arm with the best reward per cost. Without -m: uniform, se, auto and rcb."""
     from jaxbandit.cli import output, parse
     from jaxbandit.problems.hardness import hardness
 
     output.check_picture(plot, theory)
     problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
-    mechanisms = [parse.mechanism(spec) for spec in mechanism or (["uniform", "se", "rcb"] if rounds else o.BUDGETED)]
-    if rounds and not mechanism and isinstance(problems, jb.Problem) and math.isinf(hardness(problems).h1):
+    standard = o.BUDGETED if budget else ["uniform", "se", "auto", "rcb"]
+    standard = standard if top in (None, 1) else ["uniform"] if budget else ["uniform", "sar"]
+    mechanisms = [parse.mechanism(spec) for spec in mechanism or standard]
+    if "rcb" in standard and not mechanism and isinstance(problems, jb.Problem) and math.isinf(hardness(problems).h1):
         mechanisms.pop()
         output.say("RCB is left out: its eta needs a finite H1, and this problem has none. Try -m rcb:alpha=1")
     result = jb.error_probability(
@@ -45,6 +48,7 @@ def error(
         **parse.horizons(rounds, budget),
         **parse.effort(trials, precision),
         baseline=None if baseline is None else parse.mechanism(baseline),
+        top=top,
         method=method,
         seed=seed,
         tolerance=tolerance,

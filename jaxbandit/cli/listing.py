@@ -29,4 +29,6 @@ def listing() -> None:
 
 
 def _defaults(settings: dict[str, float]) -> str:
-    return ":".join(f"{name}={value:g}" for name, value in settings.items())
+    return ":".join(
+        f"{name}={value if isinstance(value, bool) else format(value, 'g')}" for name, value in settings.items()
+    )

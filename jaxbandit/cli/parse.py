@@ -1,6 +1,9 @@
 """From the text of the options to problems and mechanisms."""
 
+import importlib
+import os
 import re
+import sys
 from typing import Any
 
 from jaxbandit.checks import MAX_TRIALS, look_up, whole
@@ -73,8 +76,21 @@ def mechanism(spec: str) -> Mechanism:
     """
     name = spec.partition(":")[0]
     by_class_name = {cls.__name__.lower(): cls for cls in BUILT_IN.values()}
-    cls = by_class_name.get(name.lower()) or look_up("mechanism", name, BUILT_IN)
+    cls = by_class_name.get(name.lower()) or BUILT_IN.get(name.lower())
+    if cls is None and (own := re.fullmatch(r"([\w.]+):([A-Za-z_]\w*)(:.*)?", spec)):
+        cls, spec = _own_class(own[1], own[2]), own[2] + (own[3] or "")
+    cls = cls or look_up("mechanism", name, BUILT_IN)
     return cls(**_settings(spec, [*cls.hyperparameters, "label"]))
+
+
+def _own_class(module: str, name: str) -> type[Mechanism]:
+    sys.path.append(os.getcwd())  # as `python -m` would have it, but behind what is installed
+    try:
+        found = vars(importlib.import_module(module))
+    except (ImportError, SyntaxError) as error:
+        raise ValueError(f"cannot import {module}: {error}") from None
+    classes = {key: one for key, one in found.items() if isinstance(one, type) and issubclass(one, Mechanism)}
+    return look_up(f"mechanism in {module}", name, classes)
 
 
 def _problem(spec: str) -> Problem:
@@ -93,6 +109,13 @@ def _settings(spec: str, keys: list[str]) -> dict[str, Any]:
         key = look_up(f"{name} setting", key.replace("-", "_"), {key: key for key in keys})
         if key in settings:
             raise ValueError(f"{spec}: {key} is given twice; list its values once, as in {key}=1,4")
-        values = [text] if key in ("label", "family") else numbers(f"{name}:{key}", text)
+        values: list[Any] = [text]
+        if text.lower() in ("true", "false") and key != "label":
+            values = [text.lower() == "true"]
+        elif key not in ("label", "family"):
+            values = [
+                int(value) if value.is_integer() and abs(value) < 2**53 else value
+                for value in numbers(f"{name}:{key}", text)
+            ]
         settings[key] = values if len(values) > 1 else values[0]
     return settings

@@ -64,14 +64,15 @@ def plan(
     progress: o.Progress = None,
     workers: o.Workers = None,
 ) -> None:
-    """The rounds and the spend that each mechanism needs to reach a target error. Without -m: uniform and se."""
+    """The rounds and the spend that each mechanism needs to reach a target error. Without -m: uniform, se and auto."""
     from jaxbandit.cli import output, parse
 
     problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
-    mechanisms = [point for spec in mechanism or ["uniform", "se"] for point in parse.mechanism(spec).grid()]
+    mechanisms = [point for spec in mechanism or ["uniform", "se", "auto"] for point in parse.mechanism(spec).grid()]
     most = None if max_rounds is None else parse.count("--max-rounds", max_rounds)
     records = []
     for name, one in problems.items() if isinstance(problems, dict) else [(None, problems)]:
+        first = len(records)
         for point in mechanisms:
             needed = jb.rounds_needed(
                 one,
@@ -86,4 +87,8 @@ def plan(
             )
             title = point.label or repr(point).removesuffix("()")
             records.append(({} if name is None else {"problem": name}) | {"mechanism": title} | asdict(needed))
+        # An oracle is a yardstick: nobody who needs the experiment could run it.
+        usable = [record for record in records[first:] if not (record["oracle"] or record["note"])]
+        if usable:
+            min(usable, key=lambda record: record["mean_spend"])["note"] = "recommended: it spends the least"
     output.write(records, form)

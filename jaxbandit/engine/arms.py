@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.engine import alias
-from jaxbandit.engine.samplers import Compensated, Sampler, sampler_for
+from jaxbandit.engine.samplers import Coins, Compensated, Fixed, Sampler, sampler_for
 from jaxbandit.lanes import paired, settle
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats
@@ -27,7 +27,7 @@ class Sums(NamedTuple):
     pulls: Array
     reward: Any
     cost: Any
-    moments: tuple[Compensated, ...]  # centred reward², cost² and their product; empty unless a mechanism reads them
+    moments: tuple[Any, ...]  # what the variances need; empty unless a mechanism reads them
 
 
 class Variants(NamedTuple):
@@ -71,8 +71,9 @@ class Arms:
 
     def unpulled(self, bits: Bits) -> Sums:
         shape = (self.count, *bits.shape)
-        moments = (Compensated.zeros(shape),) * 3 if self.keeps_moments else ()
-        return Sums(jnp.zeros(shape, jnp.int32), self.reward.zeros(shape), self.cost.zeros(shape), moments)
+        zeros = jnp.zeros(shape, jnp.int32)
+        moments = (zeros,) if self._flips_only else (Compensated.zeros(shape),) * 3
+        return Sums(zeros, self.reward.zeros(shape), self.cost.zeros(shape), moments if self.keeps_moments else ())
 
     def draw(self, own: Sums, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[tuple[Array, Array]]:
         """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a group.
@@ -99,7 +100,9 @@ class Arms:
 
     def add(self, sums: Sums, reward: Array, cost: Array) -> Sums:
         moments = sums.moments
-        if moments:  # Welford's update
+        if moments and self._flips_only:  # With values of 0 and 1, one more count gives every moment.
+            moments = (moments[0] + (reward & cost),) if self.reward.random and self.cost.random else moments
+        elif moments:  # Welford's update of the centred reward², cost² and their product
             n = sums.pulls.astype(jnp.float32)
             dr, dc = reward - self.reward.mean(sums.reward, n), cost - self.cost.mean(sums.cost, n)
             moments = tuple(m.add(x * (n / (n + 1))) for m, x in zip(moments, (dr * dr, dc * dc, dr * dc), strict=True))
@@ -120,5 +123,19 @@ class Arms:
             reward_is_random=self.reward.random,
             cost_is_random=self.cost.random,
             _t=None if t is None else t.astype(jnp.float32),
-            _moments=tuple(moment.value for moment in sums.moments) or None,
+            _moments=self._centred(sums, n) if sums.moments else None,
         )
+
+    @property
+    def _flips_only(self) -> bool:
+        return all(isinstance(sampler, Coins | Fixed) for sampler in (self.reward, self.cost))
+
+    def _centred(self, sums: Sums, n: Array) -> tuple[Array, ...]:
+        if not self._flips_only:
+            return tuple(moment.value for moment in sums.moments)
+        r, c = (
+            x.astype(jnp.float32) if s.random else 0 * n
+            for s, x in ((self.reward, sums.reward), (self.cost, sums.cost))
+        )
+        per_pull = 1 / jnp.maximum(n, 1)
+        return r * (n - r) * per_pull, c * (n - c) * per_pull, (sums.moments[0] * n - r * c) * per_pull

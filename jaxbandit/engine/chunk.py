@@ -35,7 +35,7 @@ def run_chunk(program: Program, seed: Any, first: Any, ticket: Any, *, tiles: in
         swept = any(len(values) > 1 for values in jax.tree.leaves(program.mechanisms))
 
         def run(mechanism: Any) -> Runs:
-            return program.driver.run(Tile(mechanism, arms.for_trials(bits), bits, ticket, swept))
+            return program.driver.run(Tile(mechanism, arms.for_trials(bits), bits, ticket, swept, program.top))
 
         if swept:
             return jax.vmap(run, axis_name=SWEEP)(program.mechanisms)

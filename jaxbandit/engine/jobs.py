@@ -8,28 +8,33 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.engine.arms import Arms, Variants
+from jaxbandit.engine.batches import Batches
+from jaxbandit.engine.epochs import Epochs
 from jaxbandit.engine.horizon import Horizon
 from jaxbandit.engine.merge import Merge
 from jaxbandit.engine.phases import Phases, has_binomial_sums
 from jaxbandit.engine.samplers import check_resolution
 from jaxbandit.engine.stepwise import Stepwise
 from jaxbandit.engine.streaks import Streaks
-from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.base import BatchedMechanism, IndexMechanism, Mechanism, RetunedMechanism, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
+from jaxbandit.pytree import pytree, static
 
-Driver = Stepwise | Merge | Phases
+Driver = Stepwise | Merge | Phases | Batches | Epochs
 
 # Values × horizons × arms in one job: a bound on the memory of its narrowest tile.
 _MAX_OUTPUTS = 2**17
 
 
-class Program(NamedTuple):
+@pytree
+class Program:
     """A pytree of everything that a run reads, apart from the seed and the trial numbers."""
 
     mechanisms: Mechanism  # leaves [V]
     arms: Arms
     driver: Driver
+    top: int = static()
 
 
 class Job(NamedTuple):
@@ -41,6 +46,7 @@ class Job(NamedTuple):
     points: range
     horizons: list[Any]
     driver: Driver
+    top: int
     variants: Variants | None = None
 
     @property
@@ -50,7 +56,7 @@ class Job(NamedTuple):
     @property
     def work(self) -> float:
         """Roughly how long one trial takes, in pulls of a Bernoulli block merge: a nanosecond or two each."""
-        slow_draws = isinstance(self.driver, Merge) and not has_binomial_sums(self.problem)
+        slow_draws = isinstance(self.driver, Merge | Batches | Epochs) and not has_binomial_sums(self.problem)
         return self.driver.work(self.problem.arms) * len(self.points) * (5 if slow_draws else 1)
 
     @property
@@ -62,7 +68,7 @@ class Job(NamedTuple):
         driver = self.driver.with_tables(laws.reward, laws.cost) if isinstance(self.driver, Phases) else self.driver
         stacked = jax.tree.map(_stack, *self.mechanisms)
         vars(stacked)["label"] = None  # A new label must not compile anything.
-        return Program(stacked, Arms.of(self.problem, self.variants), driver)
+        return Program(stacked, Arms.of(self.problem, self.variants), driver, self.top)
 
 
 def check_horizons(rounds: Any, budget: Any) -> tuple[str, list[Any]]:
@@ -83,13 +89,20 @@ def check_mechanism(mechanism: Any) -> Mechanism:
     return mechanism
 
 
-def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[Any]) -> list[Job]:
+def check_top(top: Any, mechanisms: list[Mechanism]) -> int:
+    """How many arms are to be named: as given, or else as the first mechanism with an opinion says."""
+    own = [one.top for one in mechanisms if one.chooses_several and getattr(one, "top", None)]  # type: ignore[attr-defined]
+    return checks.whole("top", [*own, 1][0] if top is None else top, 1, checks.MAX_ARMS)
+
+
+def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[Any], top: int = 1) -> list[Job]:
     """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here."""
     check_resolution(problem)
+    checks.whole("top", top, 1, problem.arms - 1)
     grid, distinct = mechanism.grid(), sorted(set(horizons))
     if kind == "budget":
         _check_budgets(problem, distinct)
-    tasks = [Task(problem.arms, **{kind: horizon}) for horizon in distinct]
+    tasks = [Task(problem.arms, top=top, **{kind: horizon}) for horizon in distinct]
     first = grid[0].prepare(problem, tasks[0])
     # A binomial sum costs the same at any horizon, and sharing it would make a row depend on its neighbours.
     binomial = isinstance(first, ScheduledMechanism) and has_binomial_sums(problem)
@@ -103,7 +116,9 @@ def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[
         for v in range(0, len(grid), values):
             part = slice(v, v + values)
             jobs.append(
-                Job(problem, grid[part], prepared[part], range(len(grid))[part], distinct[h : h + together], driver)
+                Job(
+                    problem, grid[part], prepared[part], range(len(grid))[part], distinct[h : h + together], driver, top
+                )
             )
     return jobs
 
@@ -124,6 +139,10 @@ def _driver(problem: Problem, mechanism: Mechanism, tasks: list[Task]) -> Driver
     rounds = [task.rounds for task in tasks]
     if isinstance(mechanism, ScheduledMechanism):
         return Phases.plan(problem, mechanism, rounds)
+    if isinstance(mechanism, BatchedMechanism):
+        return Batches.plan(mechanism, tasks[0])
+    if isinstance(mechanism, RetunedMechanism):
+        return Epochs.plan(mechanism, tasks[0])
     if isinstance(mechanism, IndexMechanism):
         if mechanism.local and tasks[0].budget is None:
             return Merge.plan(problem.arms, rounds)

@@ -34,6 +34,10 @@ class Front(NamedTuple):
     sums: Sums
     lowest: Array  # M, as an int32 key
 
+    @staticmethod
+    def at(sums: Sums) -> "Front":
+        return Front(sums, jnp.full(sums.pulls.shape, choose.MOST, jnp.int32))
+
 
 @pytree
 class Merge:
@@ -67,31 +71,35 @@ class Merge:
         opened = arms.pull(arms.unpulled(bits), bits, choose.arm_numbers(order))
 
         def run_to(shared: Front, commits: Array) -> tuple[Front, Runs]:
-            def coarse(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
-                front = _merge(tile, order, fronts[1], Coins.group, self.sizes[i], commits[i])
-                return jax.tree.map(lambda new, old: jnp.where(i == 0, new, old), front, fronts[0]), front
-
-            def fine(i: Array, front: Front) -> Front:
-                return _merge(tile, order, front, 1, self.sizes[i], commits[i])
-
-            shared, front = lax.fori_loop(0, 1 + len(_COARSE), coarse, (shared, shared))
-            front = lax.fori_loop(1 + len(_COARSE), len(commits), fine, front)
+            shared, front = self.levels(tile, order, shared, commits, aligned=True)
             # A NaN ranks last, so an arm that reaches one stays there, unless it is committed and so enters M.
             sound = (front.lowest != choose.LEAST) & tile.index_is_own(front.sums, None)
             return shared, tile.finish(order, front.sums, sound.all(0))
 
-        start = Front(opened, jnp.full(order.shape, choose.MOST, jnp.int32))
-        return lax.scan(run_to, start, self.commits)[1]
+        return lax.scan(run_to, Front.at(opened), self.commits)[1]
+
+    def levels(self, tile: Tile, order: Array, start: Front, commits: Array, aligned: bool) -> tuple[Front, Front]:
+        """The front after the first level, and after the last."""
+
+        def coarse(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
+            front = _merge(tile, order, fronts[1], Coins.group, aligned, self.sizes[i], commits[i])
+            return jax.tree.map(lambda new, old: jnp.where(i == 0, new, old), front, fronts[0]), front
+
+        def fine(i: Array, front: Front) -> Front:
+            return _merge(tile, order, front, 1, False, self.sizes[i], commits[i])
+
+        first, front = lax.fori_loop(0, 1 + len(_COARSE), coarse, (start, start))
+        return first, lax.fori_loop(1 + len(_COARSE), len(commits), fine, front)
 
 
-def _merge(tile: Tile, order: Array, front: Front, stride: int, size: Array, commits: Array) -> Front:
+def _merge(tile: Tile, order: Array, front: Front, stride: int, aligned: bool, size: Array, commits: Array) -> Front:
     """Commit `commits` blocks of `size` pulls."""
     arms = tile.arms
 
     def look_ahead(block: Front, arm: Array) -> Front:
         def one_stride(_: Any, block: Front) -> Front:
             sums, shown = block.sums, []
-            for reward, cost in arms.draw(sums, tile.bits, arm, stride, aligned=stride > 1):
+            for reward, cost in arms.draw(sums, tile.bits, arm, stride, aligned):
                 shown.append(tile.own_index(sums, None))
                 sums = arms.add(sums, reward, cost)
             return Front(sums, jnp.minimum(block.lowest, choose.ordered(reduce(jnp.minimum, shown), nan=choose.LEAST)))

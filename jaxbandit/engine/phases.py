@@ -66,7 +66,7 @@ class Phases:
         at_once = self.sizes is not None and not arms.keeps_moments
 
         def run_to(shared: Sums, plan: tuple[Array, Array, Array]) -> tuple[Sums, Runs]:
-            task, live, lengths = Task(arms.count, plan[0]), plan[1], plan[2]
+            task, live, lengths = Task(arms.count, plan[0], top=tile.top), plan[1], plan[2]
 
             def phase(i: Array, carry: Carry) -> Carry:
                 shared, sums, state, active = carry

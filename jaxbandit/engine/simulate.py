@@ -1,5 +1,6 @@
 """`simulate`: every trial's outcome, as JAX arrays."""
 
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -8,14 +9,21 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.engine.chunk import compiled, tiling, trial_words
-from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, make_jobs
+from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
 from jaxbandit.engine.tile import Runs
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
 
 
 def simulate(
-    problem: Problem, mechanism: Mechanism, *, rounds: Any = None, budget: Any = None, trials: int = 1024, seed: Any = 0
+    problem: Problem,
+    mechanism: Mechanism,
+    *,
+    rounds: Any = None,
+    budget: Any = None,
+    trials: int = 1024,
+    seed: Any = 0,
+    top: int | None = None,
 ) -> Runs:
     """Run `trials` trials, to `rounds` or to `budget`, and return how each ended. These are what the estimators count.
 
@@ -37,10 +45,10 @@ def simulate(
         )
     seed = _seed(seed)
     parts: dict[int, list[Runs]] = {n: [] for n in horizons}
-    for job in make_jobs(problem, mechanism, kind, horizons):
+    for job in make_jobs(problem, mechanism, kind, horizons, check_top(top, [mechanism])):
         runs = _run(job, seed, trials)
         for h, n in enumerate(job.horizons):
-            parts[n].append(Runs(*(x[:, h] for x in runs)))
+            parts[n].append(jax.tree.map(itemgetter((slice(None), h)), runs))
     by_horizon = [jax.tree.map(lambda *x: jnp.concatenate(x), *parts[n]) for n in horizons]
     axes = slice(None) if mechanism.swept else 0, slice(None) if checks.is_list(rounds) or checks.is_list(budget) else 0
     return jax.tree.map(lambda *x: jnp.stack(x, 1)[axes], *by_horizon)
@@ -62,5 +70,5 @@ def _run(job: Job, seed: Any, trials: int) -> Runs:
     traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((program, seed, jnp.add(0, 0))))
     run = compiled(None if traced else platform)
     runs = run(program, seed, trial_words(0), None, tiles=tiles, width=width)
-    by_trial = (jnp.moveaxis(x, (0, -1), (2, 3)) for x in runs)
-    return Runs(*(x.reshape(*x.shape[:2], -1, *x.shape[4:])[:, :, :trials] for x in by_trial))
+    by_trial = jax.tree.map(lambda x: jnp.moveaxis(x, (0, -1), (2, 3)), runs)
+    return jax.tree.map(lambda x: x.reshape(*x.shape[:2], -1, *x.shape[4:])[:, :, :trials], by_trial)

@@ -11,6 +11,7 @@ from jaxbandit.engine.horizon import Clock, Horizon
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.lanes import put, settle, take
 from jaxbandit.mechanisms.choose import NO_ARM, STOP, WAIT, arm_numbers
+from jaxbandit.mechanisms.contract import checked_start, checked_state, checked_step
 from jaxbandit.pytree import pytree
 
 
@@ -45,7 +46,7 @@ class Stepwise:
 
         zeros, clock = jnp.zeros(tile.bits.shape, jnp.int32), self.horizons.start(tile.bits.shape)
         task = jax.tree.map(lambda x: x[-1], self.horizons).task(tile.arms.count, clock)
-        state = tile.mechanism.init(task, tile.bits.fork(INIT))
+        state = checked_start(tile.mechanism, tile.mechanism.init(task, tile.bits.fork(INIT)), tile.bits)
         return lax.scan(run_to, Trials(state, tile.arms.unpulled(tile.bits), clock, zeros, zeros), self.horizons)[1]
 
     def step_work(self, tile: Tile) -> int:
@@ -57,17 +58,19 @@ class Stepwise:
         own = settle(take(trials.sums, arm))
         reward, cost = arms.draw(own, bits, arm, 1)[0]
         observed = bits.fork(OBSERVE).at(trials.clock.rounds)
-        state = tile.mechanism.observe(trials.state, jnp.where(pulls, arm, NO_ARM), reward, cost, observed)
+        state = tile.mechanism.observe(trials.state, arm, *(x.astype(jnp.float32) for x in (reward, cost)), observed)
+        state = only(pulls, checked_state(tile.mechanism, "observe", state, trials.state), trials.state)
         own, clock = settle(only(pulls, (arms.add(own, reward, cost), trials.clock.tick(cost)), (own, trials.clock)))
         return trials._replace(state=state, sums=put(trials.sums, arm, own), clock=clock)
 
     def choose(self, tile: Tile, horizon: Horizon, trials: Trials) -> tuple[Trials, Array, Array]:
         """Ask the mechanism. Returns the trials, an arm for each, and whether that arm is to be pulled."""
         arms, t, going = tile.arms, trials.clock.rounds + 1, trials.going(horizon)
-        state, wanted = tile.mechanism.step(
+        returned = tile.mechanism.step(
             trials.state, arms.stats(trials.sums, t), tile.bits.fork(STEP).at(t), horizon.task(arms.count, trials.clock)
         )
-        wanted = settle(jnp.where(going, wanted, WAIT).astype(jnp.int32))
+        state, wanted = checked_step(tile.mechanism, returned, trials.state, tile.bits)
+        wanted = settle(jnp.where(going, wanted, WAIT))
         pulls = (wanted >= 0) & (wanted < arms.count)
         status = jnp.where(pulls | (wanted == WAIT), trials.status, jnp.where(wanted == STOP, STOP, NO_ARM))
         arm = settle(jnp.where(pulls, wanted, trials.last))

@@ -10,7 +10,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.engine.arms import RECOMMEND, Arms, Sums
+from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.contract import checked_arm
 
 State = TypeVar("State")
 
@@ -25,7 +27,7 @@ class Runs(NamedTuple):
     """The end of each trial. Sums are in the user's units."""
 
     choice: Array
-    """[trials]: the arm that the mechanism named."""
+    """[trials]: the arm that the mechanism named; of several, the one with the best ratio."""
     ok: Array
     """[trials]: false if the trial met a NaN index or the limit on rounds, so that its figures mean nothing."""
     pulls: Array
@@ -34,6 +36,13 @@ class Runs(NamedTuple):
     """[trials, arms]"""
     cost_sum: Array
     """[trials, arms]"""
+    several: Array | None = None
+    """`chosen`, if more than one arm was to be named."""
+
+    @property
+    def chosen(self) -> Array:
+        """[trials, arms]: true for each arm that the mechanism named."""
+        return self.choice[..., None] == jnp.arange(self.pulls.shape[-1]) if self.several is None else self.several
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Tile:
     bits: Bits
     ticket: Array | None
     swept: bool  # whether it runs under a vmap named SWEEP
+    top: int
 
     def repeat(self, count: Any, work: Any, body: Callable[[Array, State], State], state: State) -> State:
         """`lax.fori_loop`, in the manner of `repeat_while`."""
@@ -90,10 +100,15 @@ class Tile:
     def finish(self, state: Any, sums: Sums, ok: Array) -> Runs:
         """The recommendation and the sums, with the arm axis still first."""
         stats = self.arms.stats(sums, sums.pulls.sum(0) + 1)
-        choice = self.mechanism.recommend(state, stats, self.bits.fork(RECOMMEND)).astype(jnp.int32)
+        bits, several = self.bits.fork(RECOMMEND), None
+        if self.top == 1:
+            choice = checked_arm(self.mechanism, "recommend", self.mechanism.recommend(state, stats, bits), bits)
+        else:
+            several = self.mechanism.recommend_top(state, stats, bits, self.top)
+            choice = choose.best(stats.ratio, bits.fork(251), among=several)
         ok = ok & (choice >= 0) & (choice < self.arms.count)
         reward_scale, cost_scale = self.arms.scales
-        return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale)
+        return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale, several)
 
 
 def _steps_allowed(ticket: Array, stretch: Array, _: Array) -> np.int32:

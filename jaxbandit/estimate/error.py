@@ -22,6 +22,7 @@ def error_probability(
     trials: int | None = None,
     seed: int = 0,
     tolerance: float = 0.0,
+    top: int | None = None,
     method: str = "plain",
     precision: float | None = None,
     max_trials: int | None = None,
@@ -38,7 +39,7 @@ def error_probability(
 
     Give `trials` (10,000 by default), or `precision` to run each row until its interval's half-width is that share
     of its estimate, up to `max_trials`. `baseline` adds each row's paired difference from that mechanism.
-    `method="importance"` reaches errors far below 1/trials.
+    `method="importance"` reaches errors far below 1/trials. With `top`, any wrong set of that many arms is an error.
 
     >>> import jaxbandit as jb
     >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=10**6)
@@ -48,4 +49,4 @@ def error_probability(
     settings = Settings.checked(trials, seed, chunk_size, workers, progress, precision, max_trials)
     measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
     estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
-    return estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline), measure, settings)
+    return estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline, top), measure, settings)

@@ -44,6 +44,8 @@ def check_supported(problem: Problem) -> None:
 def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
     if study.baselines:
         raise ValueError("importance sampling gives each row its own trials, so they cannot be paired with a baseline")
+    if study.jobs[0].top > 1:
+        raise ValueError("importance sampling looks for one best arm; with top, use method='plain'")
     for job in study.jobs:
         check_supported(job.problem)
     settings, rows = replace(settings, batch=BATCH), list(range(len(study.rows)))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxbandit.estimate.tally import Tally, basics, binades, moments, total, variance
-from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.problem import SAME_RATIO, Problem
 from jaxbandit.results import intervals
 
 Figures = dict[str, Any]
@@ -19,17 +19,26 @@ class Errors:
     name: ClassVar[str] = "error"
 
     def values(self, problem: Problem, runs: Any) -> np.ndarray:
-        return (~problem.correct(self.tolerance)).astype(np.int8)[runs.choice]
+        if runs.several is None:
+            return (~problem.correct(self.tolerance)).astype(np.int8)[runs.choice]
+        # A set is right if no arm outside it is better than the worst inside.
+        ratios = problem.ratios[:, None]
+        worst, passed_over = np.where(runs.several, ratios, np.inf).min(2), np.where(runs.several, 0, ratios).max(2)
+        return (worst < passed_over * (1 - self.tolerance - SAME_RATIO)).astype(np.int8)
 
     def tally(self, problem: Problem, runs: Any) -> Tally:
-        return basics(runs) | {"spend": binades(runs.cost_sum.sum(2, dtype=np.float64))}
+        errors = self.values(problem, runs).sum(-1, dtype=np.int64)
+        return basics(runs) | {"errors": errors, "spend": binades(runs.cost_sum.sum(2, dtype=np.float64))}
 
     def figures(self, problem: Problem, tally: Tally) -> Figures:
-        trials, errors = trials_in(tally), int(tally["choices"][~problem.correct(self.tolerance)].sum())
+        trials, errors = trials_in(tally), int(tally["errors"])
+        top = int(tally["choices"].sum()) // trials
+        unavoidable = np.sort(problem.losses)[:top].sum()
+        lost = max(0.0, float((tally["choices"] @ problem.losses / trials - unavoidable) / (top - unavoidable)))
         return (
             {"trials": trials}
             | intervals.counted(errors, trials, self.confidence)
-            | {"simple_regret": float(tally["choices"] @ problem.losses) / trials}
+            | {"simple_regret": lost}
             | {"mean_spend": float(total(tally["spend"])) / trials}
         )
 
@@ -76,4 +85,4 @@ Measure = Errors | Regret
 
 
 def trials_in(tally: Tally) -> int:
-    return int(tally["choices"].sum())
+    return int(tally["trials"])

@@ -28,6 +28,8 @@ class Needed:
     low: int | None
     high: int | None
     mean_spend: float | None
+    oracle: bool
+    """Whether the mechanism used the true problem, so that no real experiment could follow it."""
     note: str = ""
 
 
@@ -81,14 +83,15 @@ def rounds_needed(
         # A glance will do where the error is far too high.
         return at(rounds, 512, plain.estimate)["low"] <= target and at(rounds, rough)["error"] <= target
 
+    def not_reached(last: Figures, low: int | None) -> Needed:
+        note = f"not reached: the error is still {last['error']:.2g} at {last['rounds']:,} rounds"
+        return Needed(None, low, None, None, mechanism.oracle, note)
+
     short, long = least, least
     while not is_enough(long):
         work = plan_study(problem, mechanism, min(2 * long, most), None).jobs[0].work
         if long == most or (max_rounds is None and work * 2048 > _PATIENCE):
-            last = at(long, 2048, plain.estimate)
-            return Needed(
-                None, long, None, None, f"not reached: the error is still {last['error']:.2g} at {long:,} rounds"
-            )
+            return not_reached(at(long, 2048, plain.estimate), long)
         short, long = long, min(2 * long, most)
     while long > max(1.15 * short, short + 1):
         middle = round(math.sqrt(short * long))
@@ -102,16 +105,17 @@ def rounds_needed(
             points.append(at(min(most, math.ceil(points[-1]["rounds"] * widening)), max(fine, rough)))
     rounds, low, high = (_crossing(points, column, target) for column in ("error", "low", "high"))
     if rounds is None:
-        return Needed(
-            None,
-            low,
-            None,
-            None,
-            f"not reached: the error is still {points[-1]['error']:.2g} at {points[-1]['rounds']:,} rounds",
-        )
+        return not_reached(points[-1], low)
     spend = float(np.interp(rounds, [one["rounds"] for one in points], [one["mean_spend"] for one in points]))
     trusted = all(point.get("reliable", True) for point in points)
-    return Needed(rounds, low, high, spend, "" if trusted else "uncertain: the importance weights could not be trusted")
+    return Needed(
+        rounds,
+        low,
+        high,
+        spend,
+        mechanism.oracle,
+        "" if trusted else "uncertain: the importance weights could not be trusted",
+    )
 
 
 def _crossing(points: list[Figures], column: str, target: float) -> int | None:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, make_jobs
+from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
 from jaxbandit.estimate.measures import Figures, Measure, trials_in
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.tally import Tally
@@ -31,12 +31,17 @@ class Study(NamedTuple):
         pulls, choices = (
             padded([tally[name] / trials_in(tally) for tally in tallies]) for name in ("pulls", "choices")
         )
-        details = settings.seed, measure.confidence, measure.tolerance
+        details = settings.seed, measure.confidence, measure.tolerance, self.jobs[0].top
         return Result(measure.name, self.kind, self.rows, figures, pulls, choices, *details)
 
 
 def plan_study(
-    problem: Problem | Mapping[str, Problem], mechanisms: Any, rounds: Any, budget: Any, baseline: Any = None
+    problem: Problem | Mapping[str, Problem],
+    mechanisms: Any,
+    rounds: Any,
+    budget: Any,
+    baseline: Any = None,
+    top: Any = None,
 ) -> Study:
     named = {str(name): one for name, one in problem.items()} if isinstance(problem, Mapping) else {None: problem}
     if not named:
@@ -48,7 +53,7 @@ def plan_study(
         mechanisms = mechanisms if any(baseline in one.grid() for one in mechanisms) else [baseline, *mechanisms]
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(mechanisms)):
         raise TypeError("the estimators cannot take traced hyperparameters; use jb.simulate inside jit or vmap")
-    kind, horizons = check_horizons(rounds, budget)
+    (kind, horizons), top = check_horizons(rounds, budget), check_top(top, mechanisms)
     points = sum(math.prod(map(len, mechanism.swept.values())) for mechanism in mechanisms)
     if (size := len(problems) * points * len(horizons)) > checks.MAX_ROWS:
         raise ValueError(f"the study would have {size:,} rows, and the limit is {checks.MAX_ROWS:,}; split it up")
@@ -57,7 +62,7 @@ def plan_study(
         start, base = len(study.jobs), []
         for mechanism in mechanisms:
             places = {}
-            for job in _jobs(name, one, mechanism, kind, horizons):
+            for job in _jobs(name, one, mechanism, kind, horizons, top):
                 for v, h in np.ndindex(len(job.points), len(job.horizons)):
                     places[job.points[v], job.horizons[h]] = len(study.jobs), v, h
                 base += [len(study.jobs)] * (mechanism == baseline)
@@ -68,7 +73,7 @@ def plan_study(
         if baseline is not None:
             end = len(study.jobs)
             if not base:  # It is one value of a sweep, so it runs once more by itself.
-                study.jobs.extend(_jobs(name, one, baseline, kind, horizons))
+                study.jobs.extend(_jobs(name, one, baseline, kind, horizons, top))
             others = [number for number in range(start, end) if number not in base]
             study.baselines.append((base or list(range(end, len(study.jobs))), others))
     return study

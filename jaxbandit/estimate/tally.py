@@ -13,7 +13,8 @@ Tally = dict[str, np.ndarray]
 
 def basics(runs: Any) -> Tally:
     return {
-        "choices": _count(runs.choice, runs.pulls.shape[2]),
+        "trials": np.full(runs.choice.shape[:2], runs.choice.shape[2]),
+        "choices": _count(runs.choice, runs.pulls.shape[2]) if runs.several is None else runs.several.sum(-1),
         "pulls": runs.pulls.sum(-1, dtype=np.int64).astype(object),  # Trials × rounds can pass 2^63.
     }
 

@@ -24,6 +24,7 @@ class FixedAllocation(ScheduledMechanism):
     """
 
     shares: Any = dataclasses.field(kw_only=False)
+    chooses_several = True
 
     def __post_init__(self) -> None:
         vars(self)["shares"] = tuple(numbers("shares", self.shares, 0, LARGEST).tolist())

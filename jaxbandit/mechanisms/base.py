@@ -18,6 +18,14 @@ class Mechanism(Hyperparameters):
     plans_by: ClassVar[str | None] = None
     """The kind of horizon that it needs, "rounds" or "budget", if it cannot do with either."""
 
+    chooses_several: ClassVar[bool] = False
+    """Whether it can be judged on `top` arms, by `recommend_top`."""
+
+    @property
+    def oracle(self) -> bool:
+        """True if `prepare` reads from the problem what a real experiment would not know."""
+        return False
+
     @property
     def anytime(self) -> bool:
         """True if it ignores the horizon, so that a list of horizons can share one run."""
@@ -28,6 +36,8 @@ class Mechanism(Hyperparameters):
         given = "budget" if task.rounds is None else "rounds"
         if self.plans_by not in (None, given):
             raise ValueError(f"{self.name} plans by {self.plans_by}, so give it {self.plans_by}= in place of {given}=")
+        if task.top > 1 and not self.chooses_several:
+            raise ValueError(f"{self.name} names one arm; for top={task.top} use Uniform or SuccessiveAcceptsRejects")
         if task.rounds is not None and task.rounds < (least := self.least_rounds(task.arms)):
             raise ValueError(f"{self.name} needs at least {least} rounds for {task.arms} arms, not {task.rounds}")
         return self
@@ -44,12 +54,16 @@ class Mechanism(Hyperparameters):
         raise TypeError(f"{type(self).__name__} must define step(self, state, stats, bits, task)")
 
     def observe(self, state: Any, arm: Array, reward: Array, cost: Array, bits: Bits) -> Any:
-        """The state after seeing a pull, for what `stats` does not keep. `arm` is NO_ARM where there was no pull."""
+        """The state after seeing a pull, for what `stats` does not keep."""
         return state
 
     def recommend(self, state: Any, stats: Stats, bits: Bits) -> Array:
         """The arm that it names at the end [...]: by default, the best plain ratio."""
         return choose.best(stats.ratio, bits)
+
+    def recommend_top(self, state: Any, stats: Stats, bits: Bits, top: int) -> Array:
+        """A mask [K, ...] of the `top` arms that it names."""
+        return choose.several(stats.ratio, top, bits)
 
 
 class IndexMechanism(Mechanism):
@@ -113,6 +127,30 @@ class ScheduledMechanism(Mechanism):
     def schedule(self, task: Task) -> list[tuple[int, int]]:
         """On the host. For each phase: how many arms it pulls, and how many times each."""
         raise TypeError(f"{type(self).__name__} must define schedule(self, task)")
+
+
+class BatchedMechanism(Mechanism):
+    """Each arm gets up to nine pulls to warm up. From then on, the arm that `step` names gets a batch of pulls."""
+
+    plans_by = "rounds"
+
+    def decisions(self, task: Task) -> int:
+        """On the host: about how many batches there are to be."""
+        raise TypeError(f"{type(self).__name__} must define decisions(self, task)")
+
+
+class RetunedMechanism(Mechanism):
+    """Follows a local index that it chooses anew, for each trial, at a few rounds fixed beforehand."""
+
+    plans_by = "rounds"
+
+    def epochs(self, task: Task) -> list[int]:
+        """On the host: the round at which each epoch ends."""
+        raise TypeError(f"{type(self).__name__} must define epochs(self, task)")
+
+    def retune(self, stats: Stats, epoch: Array, task: Task) -> IndexMechanism:
+        """The rule for this epoch, from 0. Its hyperparameters may have a value for each trial."""
+        raise TypeError(f"{type(self).__name__} must define retune(self, stats, epoch, task)")
 
 
 def over(above: Array, below: Array) -> Array:

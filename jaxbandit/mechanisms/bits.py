@@ -70,3 +70,12 @@ class Bits:
         stream, arm, counter = (jnp.asarray(x).astype(jnp.uint32) for x in (self.stream, arm, self.counter))
         key = (self.trial_high << STREAM_BITS | stream) << ARM_BITS | arm
         return threefry(self.seed, key, self.trial_low, counter)
+
+    def uniform(self, arms: int | None = None) -> Array:
+        """Uniform on [0, 1): one for each trial, or [K, ...] given the number of `arms`."""
+        arm = 0 if arms is None else jnp.arange(arms).reshape(-1, *[1] * len(self.shape))
+        return (self.words(arm)[0] >> 8).astype(jnp.float32) * 2**-24
+
+    def integer(self, count: ArrayLike) -> Array:
+        """For each trial, a whole number from 0 to `count` − 1. `count` must be under 65,536."""
+        return below(self.words()[0], count)

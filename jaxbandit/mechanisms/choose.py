@@ -27,6 +27,21 @@ def best(score: Array, bits: Bits, among: Array | None = None) -> Array:
     return any_of(leaders(score, among), bits)
 
 
+def several(score: Array, count: Array | int, bits: Bits, among: Array | None = None) -> Array:
+    """A mask of the `count` highest scores, ties broken at random."""
+    among = jnp.ones(score.shape, bool) if among is None else among
+
+    def one_more(turn: Array, rest: Array) -> Array:
+        return rest & (arm_numbers(rest) != any_of(leaders(score, rest), bits, turn))
+
+    return among & ~lax.fori_loop(jnp.int32(0), jnp.int32(count), one_more, among)
+
+
+def last_of(mask: Array) -> Array:
+    """The marked arm with the highest number: for a mask of one arm, or where any will do."""
+    return highest(jnp.where(mask, arm_numbers(mask), NO_ARM))
+
+
 def ordered(score: Array, nan: int) -> Array:
     """int32 keys in the order of the float32 scores, one ulp to a step. Integers reduce faster on a CPU."""
     raw = lax.bitcast_convert_type(score.astype(jnp.float32), jnp.int32)
@@ -38,9 +53,14 @@ def anywhere(mask: Array) -> Array:
     return highest(mask.astype(jnp.int32)) > 0
 
 
+def highest_value(values: Array) -> Array:
+    """`values.max(0)`, in the form that vectorises."""
+    top = highest(settle(ordered(values, nan=MOST)))
+    return jnp.where(top < 0, -(-top).view(jnp.float32), top.view(jnp.float32))
+
+
 def lowest(values: Array) -> Array:
-    """`values.min(0)` for values ≥ 0, whose bits are in the same order as they are."""
-    return (-highest(-values.view(jnp.int32))).view(jnp.float32)
+    return -highest_value(-values)
 
 
 def leaders(score: Array, among: Array | None = None, ulps: int = _FEW_ULPS) -> Array:
@@ -51,11 +71,11 @@ def leaders(score: Array, among: Array | None = None, ulps: int = _FEW_ULPS) -> 
     return (keys >= top - ulps) & (top != MOST) & (top != LEAST)
 
 
-def any_of(mask: Array, bits: Bits) -> Array:
+def any_of(mask: Array, bits: Bits, turn: Array | int = 0) -> Array:
     """One of the marked arms, each as likely as the next. NO_ARM if there is none."""
     packed = pack(mask)
     count = lax.population_count(packed).sum(0, dtype=jnp.uint32)
-    return jnp.where(count > 0, nth(packed, below(settle(bits.words()[0]), count)), NO_ARM)
+    return jnp.where(count > 0, nth(packed, below(settle(bits.words(turn)[0]), count)), NO_ARM)
 
 
 def pack(mask: Array) -> Array:

@@ -45,7 +45,7 @@ class SuccessiveElimination(ScheduledMechanism):
         return alive, alive
 
     def recommend(self, state: Array, stats: Stats, bits: Bits) -> Array:
-        return jnp.where(state, choose.arm_numbers(state), 0).max(0)
+        return choose.last_of(state)
 
 
 @cache

@@ -35,7 +35,9 @@ class Hyperparameters:
         del cls.__setattr__, cls.__delattr__
         hints = typing.get_type_hints(cls, include_extras=True)
         fields = [field.name for field in dataclasses.fields(cls)]
-        cls.hyperparameters = [name for name in fields if name not in ("label", "local", "grows_with_t", "anytime")]
+        cls.hyperparameters = [
+            name for name in fields if name not in ("label", "local", "grows_with_t", "anytime", "oracle")
+        ]
         cls.real_hyperparameters = [name for name in fields if hints[name] in (float, float | None, Real)]
         register(cls, cls.real_hyperparameters, [name for name in fields if name not in cls.real_hyperparameters])
 

@@ -45,6 +45,10 @@ class RCB(IndexMechanism):
     def anytime(self) -> bool:
         return self.eta is None
 
+    @property
+    def oracle(self) -> bool:
+        return self.eta is not None
+
     def prepare(self, problem: Problem, task: Task) -> Mechanism:
         super().prepare(problem, task)
         if self.eta is None:

@@ -1,12 +1,18 @@
 """The built-in mechanisms, by their names on the command line."""
 
+from jaxbandit.mechanisms.accepts_rejects import SuccessiveAcceptsRejects
+from jaxbandit.mechanisms.adaptive_rcb import AdaptiveRCB
+from jaxbandit.mechanisms.auto import Auto
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.greedy import BGreedy, EpsilonFirst
+from jaxbandit.mechanisms.halving import SequentialHalving
 from jaxbandit.mechanisms.kube import KUBE, FractionalKUBE
 from jaxbandit.mechanisms.omega_ucb import OmegaUCB
+from jaxbandit.mechanisms.ratio_ucb import RatioUCB
 from jaxbandit.mechanisms.rcb import RCB
 from jaxbandit.mechanisms.thompson import BudgetedThompson
+from jaxbandit.mechanisms.top_two import TopTwo
 from jaxbandit.mechanisms.ucb import CUCB, IUCB, MUCB, BudgetUCB
 from jaxbandit.mechanisms.ucb_bv import UCBBV1, UCBBV2
 from jaxbandit.mechanisms.ucb_sc import UCBSC
@@ -16,6 +22,11 @@ BUILT_IN: dict[str, type[Mechanism]] = {
     "uniform": Uniform,
     "se": SuccessiveElimination,
     "rcb": RCB,
+    "halving": SequentialHalving,
+    "sar": SuccessiveAcceptsRejects,
+    "adaptive-rcb": AdaptiveRCB,
+    "top-two": TopTwo,
+    "auto": Auto,
     "i-ucb": IUCB,
     "c-ucb": CUCB,
     "m-ucb": MUCB,
@@ -29,4 +40,5 @@ BUILT_IN: dict[str, type[Mechanism]] = {
     "ucb-bv2": UCBBV2,
     "ucb-sc": UCBSC,
     "omega-ucb": OmegaUCB,
+    "ratio-ucb": RatioUCB,
 }

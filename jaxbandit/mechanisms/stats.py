@@ -22,6 +22,7 @@ class Task:
     budget: Any = None
     spent: Any = None
     left: Any = None  # rounded up a little, so that a cost that fits exactly is affordable
+    top: int = static(default=1)  # how many arms are to be named
 
 
 class MomentsWanted(Exception):
@@ -67,10 +68,22 @@ class Stats:
     def covariance(self) -> Array:
         return self._moment(2)
 
+    @property
+    def relative_var(self) -> Array:
+        """The variance of one sample's log ratio, by the delta method: var(reward/r − cost/c). 0 where r or c is."""
+        (rr, cc, rc), a, b = self._centred(), 1 / self.reward_sum, 1 / self.cost_sum
+        apart = rr * a * a + cc * b * b
+        v = apart - 2 * rc * a * b
+        # Where the reward is in proportion to the cost, all that is left is rounding.
+        return jnp.where(v > 1e-6 * apart, v * self.pulls**2 / jnp.maximum(self.pulls - 1, 1), 0)
+
     def _moment(self, which: int) -> Array:
+        return self._centred()[which] / jnp.maximum(self.pulls - 1, 1)
+
+    def _centred(self) -> tuple[Array, ...]:
         if self._moments is None:
             raise MomentsWanted
-        return self._moments[which] / jnp.maximum(self.pulls - 1, 1)
+        return self._moments
 
 
 def affordable(stats: Stats, task: Task) -> Array:

@@ -27,6 +27,10 @@ class UCBBV1(IndexMechanism):
         super().__post_init__()
         self.require("min_cost", lambda cost: cost > 0, "positive")
 
+    @property
+    def oracle(self) -> bool:
+        return self.min_cost is None
+
     def prepare(self, problem: Problem, task: Task) -> Mechanism:
         super().prepare(problem, task)
         floor = problem.cost.mean.min() if self.min_cost is None else self.min_cost

@@ -23,6 +23,7 @@ class Uniform(ScheduledMechanism):
     """
 
     anytime = True
+    chooses_several = True
 
     def prepare(self, problem: Problem, task: Task) -> Mechanism:
         return super().prepare(problem, task) if task.budget is None else ShuffledTurns()
@@ -38,6 +39,7 @@ class Uniform(ScheduledMechanism):
 
 class ShuffledTurns(Mechanism):
     anytime = True
+    chooses_several = True
 
     def init(self, task: Task, bits: Bits) -> Array:
         return choose.random_order(task.arms, bits)

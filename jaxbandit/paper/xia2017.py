@@ -13,7 +13,7 @@ from jaxbandit.results.text import Records
 TRIALS = 500
 BUDGETS = [500, 1_000, 2_000, 5_000, 10_000]
 PANELS = {"a": (10, "Bernoulli"), "b": (50, "Bernoulli"), "c": (10, "Beta"), "d": (50, "Beta")}
-POLICIES = [name for name in BUILT_IN if name not in ("uniform", "se", "rcb")]
+POLICIES = list(BUILT_IN)[list(BUILT_IN).index("i-ucb") : list(BUILT_IN).index("omega-ucb") + 1]
 
 
 def run(**options: Any) -> dict[str, Result]:

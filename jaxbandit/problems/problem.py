@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.checks import is_list, real
 from jaxbandit.problems.laws import Constant, Floats, Law
+from jaxbandit.problems.pairs import BernoulliPair
 from jaxbandit.problems.samples import group_rows
 
 SAME_RATIO = 1e-12
@@ -29,7 +30,13 @@ class Problem:
     cost: Law
     names: tuple[str, ...]
 
-    def __init__(self, reward: Law, cost: Law | None = None, names: Iterable[str] | None = None) -> None:
+    def __init__(
+        self, reward: Law | BernoulliPair, cost: Law | None = None, names: Iterable[str] | None = None
+    ) -> None:
+        if isinstance(reward, BernoulliPair):
+            if cost is not None:
+                raise ValueError("a BernoulliPair is both the reward and the cost; leave cost out")
+            reward, cost = reward.reward, reward.cost
         _check_law("reward", reward)
         arms = len(reward.mean)
         cost = Constant(np.ones(arms)) if cost is None else cost

@@ -45,12 +45,13 @@ class Result:
     choices: Floats
     seed: int
     confidence: float
-    tolerance: float = 0.0
+    tolerance: float
+    top: int
 
     @cached_property
     def hyperparameters(self) -> dict[str, str]:
         """The table's column for each hyperparameter, and the hyperparameter's own name."""
-        taken = {"problem", "mechanism", self.horizon, *self.figures[0]}
+        taken = {"problem", "oracle", "mechanism", self.horizon, *self.figures[0]}
         names = (name for row in self.rows for name in row.mechanism.settings)
         return {f"mechanism_{name}" if name in taken else name: name for name in names}
 
@@ -63,6 +64,7 @@ class Result:
             | {column: row.mechanism.settings.get(name) for column, name in self.hyperparameters.items()}
             | {self.horizon: row.horizon}
             | figures
+            | {"oracle": row.mechanism.oracle}
             for row, figures in zip(self.rows, self.figures, strict=True)
         ]
 
@@ -100,6 +102,7 @@ class Result:
     @property
     def caption(self) -> str:
         within = f"; arms within {self.tolerance * 100:g}% of the best count as correct" if self.tolerance else ""
+        within += f"; an error is any wrong set of {self.top} arms" * (self.top > 1)
         return f"seed {self.seed}; low to high is a {self.confidence * 100:g}% interval{within}" + "".join(
             self._warnings()
         )

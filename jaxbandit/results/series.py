@@ -49,7 +49,7 @@ def split(result: "Result", along: list[str]) -> list[Series]:
         names = [name for name in names if name != result.horizon]
     for number, (record, row) in enumerate(zip(records, result.rows, strict=True)):
         settings = [f"{shown(name)} = {_value(record[name])}" for name in names if record[name] is not None]
-        label = ", ".join([shown(record["mechanism"]), *settings])
+        label = ", ".join([shown(record["mechanism"]), *settings]) + " (oracle)" * record["oracle"]
         label = label if row.problem_name is None else f"{shown(row.problem_name)}: {label}"
         # Rows can share a label and still differ: in their class, or past the digits shown.
         groups.setdefault((label, type(row.mechanism), *(record[name] for name in names)), []).append(number)

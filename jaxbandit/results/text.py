@@ -65,6 +65,8 @@ def _cells(records: Records, most: int | None) -> list[list[str]]:
 def _cell(column: str, value: Any) -> str:
     if value is None:
         return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, tuple):
         return " ".join(f"{item:.2g}" if isinstance(item, float) else str(item) for item in value)
     if isinstance(value, float):

@@ -1,5 +1,6 @@
 import io
 import json
+import sys
 
 import pandas as pd
 import pytest
@@ -21,7 +22,7 @@ def test_csv_and_json_are_the_python_table(cli):
 
 def test_without_mechanisms_it_compares_the_standard_ones(cli):
     names = [line.split()[0] for line in cli(f"{TINY} --rounds 30")[1].splitlines()]
-    assert names == ["mechanism", "Uniform", "SuccessiveElimination", "RCB"]
+    assert names == ["mechanism", "Uniform", "SuccessiveElimination", "Auto", "RCB"]
 
 
 def test_default_rcb_steps_aside_when_the_best_arms_tie(cli):
@@ -69,3 +70,18 @@ def test_a_mistake_is_one_line_and_status_2(cli, line, words):
     status, out, err = cli(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert words in err
+
+
+def test_a_mechanism_from_the_users_own_module(cli, tmp_path, monkeypatch):
+    (tmp_path / "my_rules.py").write_text("""
+import jaxbandit as jb
+class Stay(jb.Mechanism):
+    arm: int = 0
+    def step(self, state, stats, bits, task):
+        return state, self.arm
+""")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    assert json.loads(cli(f"{TINY} -m my_rules:Stay:arm=1 --rounds 90 --format json")[1])[0]["error"] == 0
+    assert "Did you mean 'Stay'" in cli(f"{TINY} -m my_rules:Stax --rounds 90")[2]
+    assert "cannot import no_rules" in cli(f"{TINY} -m no_rules:Stay --rounds 90")[2]

@@ -17,3 +17,9 @@ def test_tune_prints_the_winner_and_sends_the_search_to_stderr(cli):
     status, out, err = cli(f"tune {TINY} -m epsilon-first --budget 30 --trials 256")
     tuned = jb.tune(reference_problem("tiny"), jb.EpsilonFirst, over="epsilon", budget=30, trials=256)
     assert (status, json.loads(out)) == (0, tuned.result.records) and "share_lost" in err
+
+
+def test_plan_never_recommends_an_oracle(cli):
+    rows = json.loads(cli(f"plan {TINY} -m uniform -m rcb --error 0.1 --precision 0.05")[1])
+    assert rows[1]["oracle"] and rows[1]["mean_spend"] < rows[0]["mean_spend"]
+    assert [row["note"][:11] for row in rows] == ["recommended", ""]

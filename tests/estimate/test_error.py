@@ -19,7 +19,7 @@ ALL = [jb.Uniform(), jb.SuccessiveElimination(), jb.RCB(eta=[1, 16])]
 def test_the_table_has_a_row_for_each_combination_in_the_order_given():
     problems = {"small": TINY, "large": reference_problem("easy")}
     result = jb.error_probability(problems, [jb.RCB(eta=[4, 1], label="mine"), jb.Uniform()], rounds=[50, 20], trials=9)
-    figures = ["trials", "error", "stderr", "low", "high", "simple_regret", "mean_spend"]
+    figures = ["trials", "error", "stderr", "low", "high", "simple_regret", "mean_spend", "oracle"]
     assert list(result.table) == ["problem", "mechanism", "eta", "rounds", *figures]
     assert result.table.iloc[:, :4].fillna(0).values.tolist() == [
         [name, *mechanism, rounds]
@@ -41,7 +41,7 @@ def test_the_figures_are_those_of_simulates_trials():
     assert row["stderr"] == pytest.approx(wrong.std() / math.sqrt(500))
     assert (row["low"], row["high"]) == pytest.approx(stats.binomtest(wrong.sum(), 500).proportion_ci(0.9))
     assert row["simple_regret"] == pytest.approx(np.array([0, 0.02, 0.4])[runs.choice].mean())
-    assert row["mean_spend"] == pytest.approx(runs.cost_sum.sum(dtype=float) / 500)
+    assert row["mean_spend", "oracle"] == pytest.approx(runs.cost_sum.sum(dtype=float) / 500)
     np.testing.assert_array_equal(result.pulls[0], runs.pulls.mean(0))
 
 

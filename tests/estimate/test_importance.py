@@ -88,6 +88,7 @@ def test_too_few_effective_trials_give_no_narrow_interval():
         (reference_problem("easy", "beta"), {}, "cannot tilt a Beta law"),
         (jb.catalog.random(65), {}, "at most 64 arms"),
         (EASY, {"baseline": SE}, "cannot be paired"),
+        (EASY, {"top": 2}, "one best arm"),
     ],
 )
 def test_what_it_cannot_do_is_refused(problem, options, words):

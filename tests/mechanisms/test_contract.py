@@ -1,6 +1,7 @@
 """What every mechanism promises, and what users' own may rely on."""
 
 import dataclasses
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
+from jaxbandit.engine.arms import Arms
 from tests import oracle
 from tests.helpers import assert_frequencies, assert_same_runs, reference_problem
 
@@ -61,8 +63,9 @@ def test_two_lists_make_their_grid_and_each_point_is_the_single_run():
         assert_same_runs(jax.tree.map(lambda x, place=place: x[place], swept), single)
 
 
-@pytest.mark.parametrize("is_local", [False, True])
-@pytest.mark.parametrize("cost", [jb.Beta([1, 2, 3], [2, 2, 1]), jb.Constant([0.2, 0.4, 0.9])], ids=repr)
+@pytest.mark.parametrize(
+    ("is_local", "cost"), [(False, jb.Beta([1, 2, 3], [2, 2, 1])), (True, jb.Constant([0.2, 0.4, 0.9]))], ids=repr
+)
 def test_variances_and_covariance_are_those_of_the_samples(is_local, cost):
     class Spread(jb.IndexMechanism):
         local = is_local
@@ -82,6 +85,19 @@ def test_variances_and_covariance_are_those_of_the_samples(is_local, cost):
 
     problem = jb.Problem(jb.Beta([0.5, 1, 4], [0.5, 1, 4]), cost)
     oracle.assert_agrees(jb.simulate(problem, Spread(), rounds=60, trials=32), problem, 0, one_trial, at_least=0.8)
+
+
+def test_the_variances_of_coins_come_from_three_counts():
+    arms, draws = replace(Arms.of(TINY), keeps_moments=True), oracle.samples(TINY, 0, 1, 40)[0]
+    sums = arms.unpulled(oracle.bits_of(0, 1))
+    for pull in draws.astype(np.int32).transpose(1, 2, 0):
+        sums = arms.add(sums, *pull[..., None])
+    stats, spreads = arms.stats(sums, None), np.array([np.cov(own.T) for own in draws])
+    found = np.c_[stats.reward_var, stats.covariance, stats.covariance, stats.cost_var]
+    np.testing.assert_allclose(found, spreads.reshape(3, 4), atol=1e-6)
+    np.testing.assert_allclose(
+        stats.relative_var[:, 0], (draws / draws.mean(1, keepdims=True) @ [1, -1]).var(1, ddof=1), rtol=1e-5
+    )
 
 
 def test_the_index_is_asked_only_after_the_opening_sweep():

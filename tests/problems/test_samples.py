@@ -36,3 +36,14 @@ def test_a_word_picks_its_share_of_the_rows(count):
 def test_bad_rows_are_named(columns, words):
     with pytest.raises(ValueError, match=words):
         jb.Problem.from_samples(*columns)
+
+
+def test_a_bernoulli_pair_has_its_means_and_its_correlation():
+    problem = jb.Problem(jb.BernoulliPair([0.5, 0.2], [0.4, 0.5], correlation=[0.8, -0.5]))
+    runs = jax.device_get(jb.simulate(problem, jb.Uniform(), rounds=2, trials=100_000))
+    for arm, (p, q, rho) in enumerate([(0.5, 0.4, 0.8), (0.2, 0.5, -0.5)]):
+        both = p * q + rho * (p * (1 - p) * q * (1 - q)) ** 0.5
+        counts = np.bincount((2 * runs.reward_sum + runs.cost_sum)[:, arm].astype(int), minlength=4)
+        assert_frequencies(counts, np.round([1 - p - q + both, q - both, p - both, both], 12))
+    with pytest.raises(ValueError, match=r"arm 1's means allow a correlation from -0\.500 to 0\.500"):
+        jb.BernoulliPair([0.5, 0.2], [0.4, 0.5], correlation=0.6)

@@ -29,7 +29,7 @@ def legend(ax):
 def test_several_horizons_give_lines_and_a_zero_count_is_an_upper_limit(study, ax):
     assert study.plot(ax=ax) is ax
     assert (ax.get_xlabel(), ax.get_yscale()) == ("rounds", "log")
-    assert legend(ax) == ["Uniform", "SuccessiveElimination", "RCB, η = 1", "RCB, η = 16"]
+    assert legend(ax) == ["Uniform", "SuccessiveElimination", "RCB, η = 1 (oracle)", "RCB, η = 16 (oracle)"]
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), [*study.table.error[[1, 0]], np.nan])
     assert ax.containers[0].lines[0].get_xydata().tolist() == [[4000, study.table.high[2]]]
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
@@ -39,7 +39,7 @@ def test_several_horizons_give_lines_and_a_zero_count_is_an_upper_limit(study, a
 def test_one_horizon_gives_the_hyperparameter_with_level_lines_for_the_rest(study, ax):
     one = study.where(rounds=30)
     one.plot(ax=ax)
-    assert (ax.get_xlabel(), legend(ax)) == ("η", ["Uniform", "SuccessiveElimination", "RCB"])
+    assert (ax.get_xlabel(), legend(ax)) == ("η", ["Uniform", "SuccessiveElimination", "RCB (oracle)"])
     assert list(ax.lines[0].get_ydata()) == [one.table.error[0]] * 2
     assert ax.lines[2].get_xydata().tolist() == one.table[["eta", "error"]][2:].values.tolist()
 
@@ -73,7 +73,7 @@ def test_pulls_run_from_the_best_arm_to_the_worst(study, ax):
 
 def test_theory_curves_are_the_bounds_and_missing_ones_are_explained(study, ax):
     study.plot(theory=True, ax=ax)
-    assert {"RCB, η = 16: no bound applies", "slope D*, the steepest possible"} < set(legend(ax))
+    assert {"RCB, η = 16 (oracle): no bound applies", "slope D*, the steepest possible"} < set(legend(ax))
     x, y = next(line for line in ax.lines if line.get_label() == "Uniform: upper bound").get_data()
     np.testing.assert_allclose(y, jb.theory.upper_bound(TINY, jb.Uniform(), x))
 

@@ -1,0 +1,30 @@
+"""A confidence bound on the ratio itself, whose radius comes from the samples."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.mechanisms.base import IndexMechanism
+from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.stats import Stats
+
+
+class RatioUCB(IndexMechanism):
+    """Pulls the largest (r/c) exp(sqrt(2 rho v ln t / n) + 3 rho ln t / n), in any units.
+
+    v is the variance of one sample's log ratio, from the sample variances and the covariance. The second term brings
+    back an arm whose few samples happen to agree. An arm that has paid nothing has no scale at all, so it is pulled
+    while n < √t.
+    """
+
+    rho: Real = 0.25
+    grows_with_t = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("rho", lambda rho: rho > 0, "positive")
+
+    def index(self, stats: Stats) -> Array:
+        level = self.rho * jnp.log(stats.t) / stats.pulls
+        bound = stats.ratio * jnp.exp(jnp.sqrt(2 * level * stats.relative_var) + 3 * level)
+        unpaid = jnp.where(stats.pulls**2 < stats.t, jnp.inf, 0)
+        return jnp.where(stats.reward_sum == 0, unpaid, jnp.where(stats.cost_sum == 0, jnp.inf, bound))

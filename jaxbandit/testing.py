@@ -1,0 +1,45 @@
+"""The contract test that every built-in mechanism passes, for your own."""
+
+import jax
+import numpy as np
+from scipy import special
+
+from jaxbandit.engine.simulate import simulate
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.stats import Task
+from jaxbandit.problems.laws import Bernoulli
+from jaxbandit.problems.problem import Problem
+
+_TRIALS = 2048
+_AWKWARD = Problem(Bernoulli([0.6, 0, 0.9, 0.3]), Bernoulli([0.5, 0.3, 1, 0.1]))
+_IDENTICAL = Problem(Bernoulli([0.5] * 4), Bernoulli([0.5] * 4))
+
+
+def check_mechanism(mechanism: Mechanism) -> None:
+    """Run it on small problems of four arms, and raise `AssertionError` with a sentence if it breaks a promise.
+
+    >>> import jaxbandit as jb
+    >>> check_mechanism(jb.SequentialHalving())
+    """
+
+    def require(holds: object, promise: str) -> None:
+        if not holds:
+            raise AssertionError(f"{mechanism!r} {promise}")
+
+    for point in mechanism.grid():
+        horizon = {"budget": 40} if point.plans_by == "budget" else {"rounds": max(80, point.least_rounds(4))}
+        point.prepare(_AWKWARD, Task(4, **horizon))
+        runs, few = (jax.device_get(simulate(_AWKWARD, point, trials=n, **horizon)) for n in (_TRIALS, 16))
+        require(runs.ok.all(), "chose no arm, or gave a NaN, where an arm never pays or has cost nothing so far")
+        same = all(np.array_equal(many[:16], some) for many, some in zip(runs[:5], few[:5], strict=True))
+        require(same, "lets one trial affect another: reduce over axis 0 only, and take random numbers from `bits`")
+        used = runs.cost_sum.sum(1) if "budget" in horizon else runs.pulls.sum(1)
+        require((used > 0).all() and (used <= max(horizon.values())).all(), "made no pull, or too many")
+        # Some mechanisms read the problem and refuse a tie, so they are prepared on the other one.
+        alike = jax.device_get(
+            simulate(_IDENTICAL, point.prepare(_AWKWARD, Task(4, **horizon)), trials=_TRIALS, **horizon)
+        )
+        counts, pulls = np.bincount(alike.choice, minlength=4), alike.pulls - alike.pulls.mean(1, keepdims=True)
+        fair = special.chdtrc(3, ((counts - _TRIALS / 4) ** 2).sum() / (_TRIALS / 4)) > 1e-5
+        fair &= (abs(pulls.mean(0)) <= 4.5 * pulls.std(0) / _TRIALS**0.5).all()
+        require(fair, "favours some of four identical arms: break ties with jb.choose.best, not argmax")

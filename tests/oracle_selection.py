@@ -1,0 +1,108 @@
+"""The mechanisms that need no oracle of their own, in the manner of `tests/oracle.py`, for continuous laws."""
+
+import math
+
+import numpy as np
+
+from jaxbandit.mechanisms.stats import Task
+from tests.oracle import TooClose, best_ratios, near, ratio
+
+
+def ranked(arms, score):
+    """Best first."""
+    order = sorted(arms, key=score, reverse=True)
+    if any(near(score(a), score(b)) for a, b in zip(order, order[1:], strict=False)):
+        raise TooClose
+    return order
+
+
+def top_of(scores):
+    first, second = np.argsort(scores)[::-1][:2]
+    if math.isclose(scores[first], scores[second], rel_tol=1e-4, abs_tol=1e-5):
+        raise TooClose
+    return first
+
+
+def elimination_totals(arms, rounds):
+    harmonic = 0.5 + sum(1 / i for i in range(2, arms + 1))
+    return [math.ceil((rounds - arms) / harmonic / (arms + 1 - k)) for k in range(1, arms)]
+
+
+def halving(draws, rounds, mechanism):
+    alive, pulls, phases = list(range(len(draws))), [0] * len(draws), math.ceil(math.log2(len(draws)))
+    for _ in range(phases):
+        start, end = pulls[alive[0]], pulls[alive[0]] + rounds // (len(alive) * phases)
+        ratios = {arm: ratio(*draws[arm, 0 if mechanism.reuse else start : end].sum(0)) for arm in alive}
+        pulls = [end if arm in alive else n for arm, n in enumerate(pulls)]
+        alive = ranked(alive, ratios.get)[: math.ceil(len(alive) / 2)]
+    return pulls, set(alive)
+
+
+def accepts_rejects(draws, rounds, mechanism):
+    active, accepted, pulls = list(range(len(draws))), set(), [0] * len(draws)
+    for total in elimination_totals(len(draws), rounds):
+        pulls = [total if arm in active else n for arm, n in enumerate(pulls)]
+        ratios = {arm: ratio(*draws[arm, :total].sum(0)) for arm in active}
+        active, places = ranked(active, ratios.get), mechanism.top - len(accepted)
+        values = [*map(ratios.get, active), -math.inf]
+        if places and values[0] - values[places] > values[places - 1] - values[-2]:
+            accepted.add(active.pop(0))
+        else:
+            active.pop()
+    return pulls, accepted | set(active[: mechanism.top - len(accepted)])
+
+
+def adaptive_rcb(draws, rounds, mechanism):
+    arms, totals = len(draws), elimination_totals(len(draws), rounds)
+    ends = [sum(totals[:k]) + (arms - k) * totals[k] for k in range(arms - 2)]
+    pulls, sums, h1 = np.ones(arms, int), draws.cumsum(1), arms
+    while pulls.sum() < rounds:
+        r, c = (sums[range(arms), pulls - 1] / pulls[:, None]).T
+        if pulls.sum() in ends:
+            best = top_of(r / c)
+            rho = (r[best] * c - r * c[best]) / (r[best] + c[best] + r + c)
+            floor = sorted(rho)[-1 - ends.index(pulls.sum())]
+            h1 = max(c[best] ** -2, floor**-2) + sum(max(gap, floor) ** -2 for gap in np.delete(rho, best))
+        radius = np.sqrt(mechanism.eta * rounds / h1 / pulls)
+        if (unsure := np.flatnonzero(c <= radius)).size:
+            pulls[max(unsure, key=lambda arm: (-pulls[arm], mechanism.order[arm]))] += 1
+        else:
+            pulls[top_of((r + radius) / (c - radius))] += 1
+    return pulls.tolist(), best_ratios(draws, pulls)
+
+
+def log_ratios(draws, pulls):
+    """Each arm's q and v."""
+    own = [draws[arm, :n] for arm, n in enumerate(pulls)]
+    return np.transpose(
+        [(math.log(ratio(*x.sum(0))), np.var(x / x.mean(0) @ [1, -1], ddof=min(1, len(x) - 1))) for x in own]
+    )
+
+
+def top_two(draws, rounds, mechanism):
+    auto, n = mechanism.name == "Auto", np.full(len(draws), 9)
+    size = max(1, rounds // mechanism.decisions(Task(len(draws))))
+
+    def beliefs():
+        q, v = log_ratios(draws, n)
+        if auto:
+            v = (n * v + 10 * v.mean()) / (n + 10)
+            q = q.mean() + (q - q.mean()) * q.var() / (q.var() + v / n)
+        return q, v
+
+    while n.sum() < rounds:
+        q, v = beliefs()
+        leader = top_of(q)
+        evidence = (q[leader] - q) ** 2 / (2 * (v[leader] / n[leader] + v / n)) + (1.2 if auto else 1) * np.log(n)
+        challenger = top_of(np.where(np.arange(len(n)) == leader, -math.inf, -evidence))
+        pulls_leader = top_of([n[leader] ** 2 / v[leader], (0.8 if auto else 1) * np.delete(n**2 / v, leader).sum()])
+        n[leader if pulls_leader else challenger] += min(size if size < 8 else size // 8 * 8, rounds - n.sum())
+    return n.tolist(), {top_of(beliefs()[0])}
+
+
+def ratio_ucb(draws, rounds, mechanism):
+    n = np.ones(len(draws), int)
+    for t in range(len(n) + 1, rounds + 1):
+        q, v = log_ratios(draws, n)
+        n[top_of(q + np.sqrt(2 * mechanism.rho * v * math.log(t) / n) + 3 * mechanism.rho * math.log(t) / n)] += 1
+    return n.tolist(), best_ratios(draws, n)

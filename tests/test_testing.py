@@ -1,0 +1,35 @@
+import jax.numpy as jnp
+import pytest
+
+import jaxbandit as jb
+from jaxbandit.mechanisms.registry import BUILT_IN
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_keeps_the_contract(name):
+    assert jb.testing.check_mechanism(BUILT_IN[name]()) is None
+
+
+def mechanism(step, init=lambda task, bits: ()):
+    return type("Mine", (jb.Mechanism,), {"step": staticmethod(step), "init": staticmethod(init)})()
+
+
+@pytest.mark.parametrize(
+    ("broken", "words"),
+    [
+        (mechanism(lambda state, stats, bits, task: (state, stats.ratio.argmax(0))), "favours some"),
+        (mechanism(lambda state, stats, bits, task: (state, stats.cost_sum.sum().astype(int) % 4)), "one trial affect"),
+        (mechanism(lambda state, stats, bits, task: (state, 4)), "chose no arm"),
+        (mechanism(lambda state, stats, bits, task: (state, stats.t % 4)), "as integers, not float32"),
+        (
+            mechanism(lambda state, stats, bits, task: (state, jnp.zeros_like(stats.pulls, int))),
+            "one arm for each trial",
+        ),
+        (mechanism(lambda state, stats, bits, task: jnp.int32(0)), "must return a pair"),
+        (mechanism(lambda state, stats, bits, task: (state + 0.5, 0), lambda task, bits: 0), "init's, int32.*float32"),
+        (mechanism(lambda state, stats, bits, task: (state, 0), lambda task, bits: jnp.zeros(4)), "end in bits.shape"),
+    ],
+)
+def test_each_broken_promise_gets_a_sentence(broken, words):
+    with pytest.raises((AssertionError, ValueError, TypeError), match=f"^Mine.*{words}"):
+        jb.testing.check_mechanism(broken)
