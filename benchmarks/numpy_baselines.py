@@ -122,7 +122,7 @@ def accepts_rejects(problem, rounds, trials, seed):
 
 
 def top_two(problem, rounds, trials, seed, borrowed=0, caution=1, lean=1):
-    """Bernoulli arms, in jaxbandit's batches: three binomial draws a batch. Only the pulled arm's q and v are redone."""
+    """Bernoulli arms, in jaxbandit's batches: three binomial draws a batch. Only one arm's q and v are redone."""
     rng, arms, rows = np.random.default_rng(seed), problem.arms, np.arange(trials)
     n, paid, charged, both, q, v = np.zeros((6, trials, arms), f32)
 

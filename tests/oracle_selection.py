@@ -1,5 +1,6 @@
 """The mechanisms that need no oracle of their own, in the manner of `tests/oracle.py`, for continuous laws."""
 
+import itertools
 import math
 
 import numpy as np
@@ -11,14 +12,14 @@ from tests.oracle import TooClose, best_ratios, near, ratio
 def ranked(arms, score):
     """Best first."""
     order = sorted(arms, key=score, reverse=True)
-    if any(near(score(a), score(b)) for a, b in zip(order, order[1:], strict=False)):
+    if any(near(score(a), score(b)) for a, b in itertools.pairwise(order)):
         raise TooClose
     return order
 
 
 def top_of(scores):
     first, second = np.argsort(scores)[::-1][:2]
-    if math.isclose(scores[first], scores[second], rel_tol=1e-4, abs_tol=1e-5):
+    if math.isclose(scores[first], scores[second], rel_tol=1e-5, abs_tol=1e-6):
         raise TooClose
     return first
 

@@ -1,7 +1,7 @@
 """`jaxbandit tune` and `jaxbandit plan`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -70,7 +70,7 @@ def plan(
     problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
     mechanisms = [point for spec in mechanism or ["uniform", "se", "auto"] for point in parse.mechanism(spec).grid()]
     most = None if max_rounds is None else parse.count("--max-rounds", max_rounds)
-    records = []
+    records: list[dict[str, Any]] = []
     for name, one in problems.items() if isinstance(problems, dict) else [(None, problems)]:
         first = len(records)
         for point in mechanisms:
@@ -88,7 +88,8 @@ def plan(
             title = point.label or repr(point).removesuffix("()")
             records.append(({} if name is None else {"problem": name}) | {"mechanism": title} | asdict(needed))
         # An oracle is a yardstick: nobody who needs the experiment could run it.
-        usable = [record for record in records[first:] if not (record["oracle"] or record["note"])]
+        usable = [record for record in records[first:] if record["rounds"] and not record["oracle"]]
         if usable:
-            min(usable, key=lambda record: record["mean_spend"])["note"] = "recommended: it spends the least"
+            cheapest = min(usable, key=lambda record: record["mean_spend"])
+            cheapest["note"] = "; ".join(filter(None, ["recommended: it spends the least", cheapest["note"]]))
     output.write(records, form)

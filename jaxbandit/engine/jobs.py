@@ -57,7 +57,7 @@ class Job(NamedTuple):
     def work(self) -> float:
         """Roughly how long one trial takes, in pulls of a Bernoulli block merge: a nanosecond or two each."""
         slow_draws = isinstance(self.driver, Merge | Batches | Epochs) and not has_binomial_sums(self.problem)
-        return self.driver.work(self.problem.arms) * len(self.points) * (5 if slow_draws else 1)
+        return (self.problem.arms + self.driver.work(self.problem.arms)) * len(self.points) * (5 if slow_draws else 1)
 
     @property
     def draws_sums_at_once(self) -> bool:

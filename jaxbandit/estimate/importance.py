@@ -18,7 +18,7 @@ from jaxbandit.estimate.settings import BATCH, SPARE_TRIALS, Settings
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import Tally, add, binades, moments, total, variance
 from jaxbandit.problems import tilts
-from jaxbandit.problems.laws import Beta, Floats
+from jaxbandit.problems.laws import Beta, Constant, Floats
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Result
@@ -34,6 +34,8 @@ def check_supported(problem: Problem) -> None:
     laws = problem.reward, problem.cost
     if any(isinstance(law, Beta) for law in laws):
         raise ValueError("importance sampling cannot tilt a Beta law exactly; use method='plain', or a Discrete law")
+    if all(isinstance(law, Constant) for law in laws):
+        raise ValueError("importance sampling has nothing to tilt when reward and cost are both constant")
     if problem.arms > MAX_ARMS:
         raise ValueError(f"importance sampling needs a tilt for each rival, and takes at most {MAX_ARMS} arms")
     outcomes = max(law.counts.max() if hasattr(law, "counts") else len(getattr(law, "values", "01")) for law in laws)

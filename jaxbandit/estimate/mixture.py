@@ -13,7 +13,7 @@ from scipy import special
 
 from jaxbandit.engine.arms import Variants
 from jaxbandit.problems import tilts
-from jaxbandit.problems.laws import Bernoulli, Constant, Discrete, Floats, Law
+from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.samples import Sampled
 
@@ -86,8 +86,8 @@ def first_guess(problem: Problem, parts: list[tilts.Factor], correct: np.ndarray
             ways += [(between[12, arm], rivals[: rank + 1])] * (rank > 0)
     targets = np.array([np.full(problem.arms, ratio) for ratio, _ in ways])
     moves = correct | np.array([np.isin(np.arange(problem.arms), raised) for _, raised in ways]) & (ratios < targets)
-    random = np.array([[not isinstance(law, Constant)] for law in (problem.reward, problem.cost)])
-    theta = tilts.to_ratio(parts, targets)[0] * moves[:, None] * random
+    # Tilting what never varies changes no draw, and would only magnify the rounding of its sum.
+    theta = tilts.to_ratio(parts, targets)[0] * moves[:, None] * (_spread(parts, np.zeros((2, problem.arms))) > 0)
     # A ratio that is out of reach asks for an endless tilt. Some tens of standard deviations say the same.
     theta /= np.maximum(1, (abs(theta) * _spread(parts, 0 * theta)).max(1, keepdims=True) / 10)
     return _guarded(np.full(len(ways), 1 / len(ways)), theta)

@@ -22,6 +22,8 @@ def estimate(study: Study, measure: Measure, settings: Settings) -> Result:
             tallies[row] = tally = add(tallies[row], tally) if row in tallies else tally
             problem = study.rows[row].problem
             figures[row] = settings.judged(measure.figures(problem, tally), measure.name)
+            if settings.precision and measure.name == "error" and problem.correct(measure.tolerance).all():
+                figures[row]["reached"] = True  # No arm is wrong, so more trials would tell nothing.
             if study.baselines:
                 figures[row] |= measure.difference(problem, tally)
         if not (rows := [row for row in rows if not figures[row].get("reached", True)]):

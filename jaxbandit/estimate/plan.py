@@ -15,9 +15,9 @@ from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 
-# Below this error, counting is hopeless. And one try may cost this much of `Job.work`: about a quarter of a minute.
-_RARE, _PATIENCE = 1e-4, 2e10
-_ROUGH_ERRORS = 60
+# What one try may cost, in `Job.work`'s units: about a quarter of a minute on two cores.
+_PATIENCE = 2e10
+_ROUGH_ERRORS, _FEWEST_TRIALS = 60, 2048
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def rounds_needed(
 ) -> Needed:
     """The fewest rounds at which the mechanism's error is at most `error`, with a 95% interval and the mean spend.
 
-    The error near the answer is measured to the relative `precision`. The search ends at `max_rounds`, or by default
-    where one more try would take over a quarter of a minute.
+    The error near the answer is measured to the relative `precision`, or as well as a quarter of a minute for each
+    horizon allows. The search ends at `max_rounds`, or by default where even a rough try would take that long.
 
     >>> import jaxbandit as jb
     >>> needed = rounds_needed(jb.catalog.xia2016(), jb.SuccessiveElimination(), error=0.05)
@@ -65,23 +65,33 @@ def rounds_needed(
         replace(Settings.checked(1, seed, None, workers, progress), batch=BATCH),
         Errors(0.95, check_tolerance(tolerance)),
     )
-    rough, fine = math.ceil(_ROUGH_ERRORS / target), math.ceil((1.96 / precision) ** 2 * (1 - target) / target)
-    method: Any = plain.estimate
-    if target < _RARE:
-        try:
-            importance.check_supported(problem)
-            method, rough, fine = importance.estimate, 8192, math.ceil(20 / precision**2)
-        except ValueError as refusal:
-            if fine > 10**10:
-                raise ValueError(f"an error of {target:g} is too rare to count, and {refusal}") from None
+    try:
+        importance.check_supported(problem)
+        can_weigh = True
+    except ValueError:
+        can_weigh = False
 
-    def at(rounds: int, trials: int, method: Any = method) -> Figures:
-        study = plan_study(problem, mechanism, rounds, None)
-        return {"rounds": rounds} | method(study, measure, replace(settings, trials=trials)).figures[0]
+    def affordable(rounds: int) -> float:
+        return _PATIENCE / plan_study(problem, mechanism, rounds, None).jobs[0].work
+
+    def at(rounds: int, errors: float) -> Figures:
+        """The figures at a horizon, as precise as counting that many errors at the target would make them."""
+        method: Any = plain
+        wanted, most_trials = errors / target, max(affordable(rounds), _FEWEST_TRIALS)
+        if can_weigh and target < 0.01 and wanted > min(most_trials, 10**7):
+            method, wanted = importance, max(5 * errors, 4 * _FEWEST_TRIALS)
+        elif most_trials * target < 10 <= errors:
+            raise ValueError(
+                f"an error of {target:g} is too rare to count at {rounds:,} rounds, and importance sampling cannot "
+                "be used on this problem; give a larger error"
+            )
+        trials = replace(settings, trials=math.ceil(min(wanted, most_trials)))
+        figures = method.estimate(plan_study(problem, mechanism, rounds, None), measure, trials).figures[0]
+        return figures | {"rounds": rounds, "hurried": wanted > most_trials}
 
     def is_enough(rounds: int) -> bool:
         # A glance will do where the error is far too high.
-        return at(rounds, 512, plain.estimate)["low"] <= target and at(rounds, rough)["error"] <= target
+        return at(rounds, 512 * target)["low"] <= target and at(rounds, _ROUGH_ERRORS)["error"] <= target
 
     def not_reached(last: Figures, low: int | None) -> Needed:
         note = f"not reached: the error is still {last['error']:.2g} at {last['rounds']:,} rounds"
@@ -89,33 +99,34 @@ def rounds_needed(
 
     short, long = least, least
     while not is_enough(long):
-        work = plan_study(problem, mechanism, min(2 * long, most), None).jobs[0].work
-        if long == most or (max_rounds is None and work * 2048 > _PATIENCE):
-            return not_reached(at(long, 2048, plain.estimate), long)
+        if long == most or (max_rounds is None and affordable(min(2 * long, most)) < _FEWEST_TRIALS):
+            return not_reached(at(long, _FEWEST_TRIALS * target), long)
         short, long = long, min(2 * long, most)
     while long > max(1.15 * short, short + 1):
         middle = round(math.sqrt(short * long))
         short, long = (short, middle) if is_enough(middle) else (middle, long)
-    points = [at(rounds, max(fine, rough)) for rounds in sorted({short, long})]
+    fine = max((1.96 / precision) ** 2 * (1 - target), _ROUGH_ERRORS)
+    points = [at(rounds, fine) for rounds in sorted({short, long})]
     # Step outward until one end is surely too short and the other surely long enough.
     for widening in 1.1 ** np.arange(1, 9):
         if points[0]["low"] <= target and points[0]["rounds"] > least:
-            points.insert(0, at(max(least, int(points[0]["rounds"] / widening)), max(fine, rough)))
+            points.insert(0, at(max(least, int(points[0]["rounds"] / widening)), fine))
         if points[-1]["high"] > target and points[-1]["rounds"] < most:
-            points.append(at(min(most, math.ceil(points[-1]["rounds"] * widening)), max(fine, rough)))
-    rounds, low, high = (_crossing(points, column, target) for column in ("error", "low", "high"))
+            points.append(at(min(most, math.ceil(points[-1]["rounds"] * widening)), fine))
+    # Over a few sweeps the error is a staircase, so there the estimate is checked, not interpolated.
+    while (rounds := _crossing(points, "error", target)) and rounds < 20 * problem.arms:
+        if rounds in (point["rounds"] for point in points):
+            break
+        points = sorted([*points, at(rounds, fine)], key=lambda point: point["rounds"])
+    low, high = (_crossing(points, column, target) for column in ("low", "high"))
+    low, high = low and max(least, low - problem.arms), high and high + problem.arms
     if rounds is None:
         return not_reached(points[-1], low)
     spend = float(np.interp(rounds, [one["rounds"] for one in points], [one["mean_spend"] for one in points]))
-    trusted = all(point.get("reliable", True) for point in points)
-    return Needed(
-        rounds,
-        low,
-        high,
-        spend,
-        mechanism.oracle,
-        "" if trusted else "uncertain: the importance weights could not be trusted",
-    )
+    note = "the interval is wider than asked, to save time" if any(point["hurried"] for point in points) else ""
+    if not all(point.get("reliable", True) for point in points):
+        note = "uncertain: the importance weights could not be trusted"
+    return Needed(rounds, low, high, spend, mechanism.oracle, note)
 
 
 def _crossing(points: list[Figures], column: str, target: float) -> int | None:

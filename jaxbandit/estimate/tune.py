@@ -82,22 +82,26 @@ def tune(
         checks.look_up("measure", measure or ("error" if budget is None else "regret"), kinds),
         replace(settings, batch=min(BATCH, max(16, settings.trials >> _STAGES - 1))),
     )
+    if tolerance and race.measure.name == "regret":
+        raise ValueError("tolerance applies to errors, not to regret; add measure='error', or leave it out")
     # If none is valid, running them all raises the reason.
     alive, widenings = race.valid(race.first_values) or race.first_values, 0
     for stage in range(_STAGES):
         count = max(2, settings.trials >> _STAGES - 1 - stage)
         leader = race.run(alive, count)
-        while widenings < _MOST_WIDENINGS and (more := race.beyond(leader)):
+        while widenings < _MOST_WIDENINGS and (more := race.beyond(leader, plateaus=stage == 0 and widenings < 3)):
             alive, widenings = alive + more, widenings + 1
             leader = race.run(alive, count)
         alive = race.contenders(alive, leader, most=max(3, len(race.first_values) >> stage))
-        if stage in (1, 2):
+        if stage in (1, 2) or (widenings and stage < 3):
             alive += race.between(leader)
     best = race.at(leader)
     result = plain.estimate(plan_study(problem, best, rounds, budget), race.measure, race.settings)
     note = ""
     if not any(record[race.measure.name] for record in result.records):
         note = f"The winner had no {race.measure.name} at all, so other values may be as good; try a shorter horizon."
+    elif len({score for score, _ in race.scores.values()}) == 1:
+        note = "Every value that was tried gave the same result."
     elif leader in (min(race.scores), max(race.scores)):
         note = "The winner is at the edge of the values that could be tried."
     return Tuned(best, result, race.records(), note)
@@ -108,10 +112,11 @@ def _start(mechanism: Any, over: str) -> tuple[Mechanism, str, list[float]]:
     if not getattr(cls, "real_hyperparameters", None):
         raise ValueError(f"{cls.__name__} has no real hyperparameter to tune")
     over = checks.look_up(f"{cls.__name__} hyperparameter", over, {name: name for name in cls.real_hyperparameters})  # type: ignore[attr-defined]
-    if mechanism is cls:
-        mechanism = cls() if getattr(cls(), over) is not None else cls(**{over: 1})
+    mechanism = cls() if mechanism is cls else mechanism
     if others := mechanism.swept.keys() - {over}:
         raise ValueError(f"tune searches {over} alone; give one value for {', '.join(sorted(others))}")
+    if getattr(mechanism, over) is None and mechanism.settings == cls().settings:
+        mechanism = cls(label=mechanism.label, **{over: 1})  # RCB's default eta must give way to alpha.
     value = getattr(mechanism, over)
     values = value if isinstance(value, tuple) else [(value or 1) * 2.0**power for power in range(-4, 5)]
     return mechanism, over, sorted(set(values))
@@ -164,12 +169,14 @@ class _Race:
         ]
         return sorted(close, key=lambda one: (self.scores[one][0], abs(one - leader)))[:most]
 
-    def beyond(self, leader: float) -> list[float]:
-        """Three more values past the leader, if it is at an edge."""
-        if leader not in (min(self.scores), max(self.scores)):
-            return []
-        outward = (leader == max(self.scores)) == (leader > 0)
-        return self.valid([leader * 2.0 ** (power if outward else -power) for power in (1, 2, 3)])
+    def beyond(self, leader: float, plateaus: bool) -> list[float]:
+        """More values past an edge that leads; and much further past one that is level with the leader."""
+        (score, noise), more = self.scores[leader], []
+        for edge, sign in ((min(self.scores), -1), (max(self.scores), 1)):
+            level = plateaus and score > 0 and self.scores[edge][0] - score <= noise / 2
+            powers = (1, 2, 3) * (edge == leader) + (5, 8) * level
+            more += [edge * 2.0 ** (power * (sign if edge > 0 else -sign)) for power in powers]
+        return self.valid(sorted(set(more)))
 
     def between(self, leader: float) -> list[float]:
         """The values half way to the leader's neighbours."""

@@ -14,7 +14,7 @@ from jaxbandit.mechanisms.stats import Stats, Task
 
 class State(NamedTuple):
     alive: Array  # [K, ...]
-    count: Array  # []
+    left: Array  # []
     before: tuple[Array, ...]  # the reward and cost sums when the phase began, unless they are reused
 
 
@@ -47,8 +47,8 @@ class SequentialHalving(ScheduledMechanism):
         before = state.before and (stats.reward_sum, stats.cost_sum)
         if before:
             stats = replace(stats, reward_sum=before[0] - state.before[0], cost_sum=before[1] - state.before[1])
-        kept = (state.count + 1) // 2
-        alive = state.alive & ~choose.several(-stats.ratio, state.count - kept, bits, among=state.alive)
+        kept = (state.left + 1) // 2
+        alive = state.alive & ~choose.several(-stats.ratio, state.left - kept, bits, among=state.alive)
         return State(alive, kept, before), alive
 
     def recommend(self, state: State, stats: Stats, bits: Bits) -> Array:

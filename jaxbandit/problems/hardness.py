@@ -19,7 +19,6 @@ class Hardness:
     h2: float
 
 
-@lru_cache(maxsize=4)
 def hardness(problem: Problem) -> Hardness:
     """The gaps Δ and ϱ, and the constants H1 and H2. Both constants are infinite when the best arms tie.
 
@@ -27,7 +26,12 @@ def hardness(problem: Problem) -> Hardness:
     >>> round(hardness(jb.catalog.xia2016()).h1)
     105225
     """
-    reward, cost = (law.mean / law.scale for law in (check_problem(problem).reward, problem.cost))
+    return _hardness(check_problem(problem))
+
+
+@lru_cache(maxsize=4)
+def _hardness(problem: Problem) -> Hardness:
+    reward, cost = (law.mean / law.scale for law in (problem.reward, problem.cost))
     reward_random, cost_random = (not isinstance(law, Constant) for law in (problem.reward, problem.cost))
     ratios, tied = problem.ratios, problem.correct()
     best = ratios.argmax()

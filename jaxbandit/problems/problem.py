@@ -36,7 +36,7 @@ class Problem:
         if isinstance(reward, BernoulliPair):
             if cost is not None:
                 raise ValueError("a BernoulliPair is both the reward and the cost; leave cost out")
-            reward, cost = reward.reward, reward.cost
+            cost, reward = reward.cost, reward.reward
         _check_law("reward", reward)
         arms = len(reward.mean)
         cost = Constant(np.ones(arms)) if cost is None else cost

@@ -25,7 +25,7 @@ def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str
         (handle,) = ax.plot(x, y, linewidth=1.2, label=label, scaley=False, **style)
         legend.append((handle, label))
 
-    if result.measure == "error" and result.horizon == "rounds":
+    if result.measure == "error" and result.horizon == "rounds" and result.top == 1:
         for line in lines:
             row, bound = result.rows[line.rows[0]], np.full(len(x), np.nan)
             for place, rounds in enumerate(x):
@@ -41,7 +41,9 @@ def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str
         prefix = "" if name is None else f"{shown(name)}: "
         label, y = "no lower bound applies", x * np.nan
         with suppress(ValueError):
-            if (result.measure, result.horizon) == ("error", "rounds"):
+            if (result.measure, result.horizon) == ("error", "rounds") and problem.correct(
+                result.tolerance
+            ).sum() == result.top == 1:
                 # D* is only a slope, so it starts from the lowest point at the first horizon.
                 start = min(
                     one["high"] for one in result.records if one["rounds"] == x[0] and one.get("problem") == name
@@ -52,7 +54,7 @@ def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str
                 )
             elif (result.measure, result.horizon) == ("regret", "budget"):
                 label, y = "asymptotic lower bound", theory.regret_lower_bound(problem, x)
-                bottom, top = min(bottom, y.min()), max(top, y.max())
+                bottom, top = y[y > 0].min(initial=bottom), max(top, y.max())
         add(prefix + label, y, color="0.4", linestyle=":", alpha=float(not np.isnan(y).all()))
     ax.set_ylim(bottom, top)
     return legend

@@ -67,7 +67,10 @@ def _lines(ax: Axes, result: "Result", along: str, theory: bool) -> None:
         ax.fill_between(x, low, high, where=(~unseen).tolist(), color=line.colour, alpha=0.2, linewidth=0)
         if unseen.any():
             ax.errorbar(x[unseen], high[unseen], 0.3 * high[unseen], uplims=True, fmt="_", color=line.colour)
-        legend.append((handle, line.label))
+        doubtful = np.array([not result.records[row].get("reliable", True) for row in rows])
+        if doubtful.any():
+            ax.plot(x[doubtful], y[doubtful], "o", ms=9, color=line.colour, fillstyle="none")
+        legend.append((handle, line.label + " (ringed: unreliable)" * bool(doubtful.any())))
     values = column(result, along, list(range(len(result.records))))
     ax.set(xlabel=shown(along), ylabel=_MEASURES[result.measure])
     # The bounds on an error are straight lines against the rounds themselves.

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import jaxbandit as jb
 from tests.helpers import reference, reference_problem
@@ -62,6 +63,13 @@ def test_logged_rows_are_tilted_whole():
     arm, cost = rng.integers(0, 3, 90), rng.exponential(5, 90)
     problem = jb.Problem.from_samples(arm, cost * rng.uniform(0, 1 + 0.3 * arm), cost)
     assert_agrees_with_counting(problem, jb.Uniform(), 400_000, rounds=180)
+
+
+def test_an_arm_that_never_varies_is_not_tilted():
+    found = weighted(
+        jb.Problem(jb.Discrete([0, 0.6, 1], [[0.3, 0, 0.7], [0, 1, 0]])), jb.Uniform(), rounds=402
+    ).records[0]
+    assert abs(found["error"] - stats.binom.cdf(120, 201, 0.7)) <= 4 * found["stderr"]
 
 
 def test_many_alike_rivals_are_all_counted():

@@ -59,3 +59,19 @@ def test_a_target_that_is_out_of_reach_or_met_at_once_gets_a_clear_answer():
     stuck = jb.rounds_needed(TINY, jb.RCB(alpha=0.01), error=0.01, max_rounds=5000)
     assert stuck.rounds is None and "not reached" in stuck.note and "5,000 rounds" in stuck.note
     assert jb.rounds_needed(TINY, jb.Uniform(), error=0.9).rounds == 3
+
+
+def test_tune_looks_past_a_plateau():
+    problem = jb.Problem(jb.Bernoulli([0.5, 0.6, 0.3]), jb.Constant([1e-4, 2e-4, 3e-4]))
+    assert jb.tune(problem, jb.MUCB, over="alpha", budget=0.1, trials=256).best.alpha < 1e-3
+
+
+def test_a_staircase_is_not_interpolated():
+    problem = jb.Problem(jb.Bernoulli([0.9, 0.1]))
+    needed = jb.rounds_needed(problem, jb.Uniform(), error=1e-3, precision=0.1)
+    assert jb.theory.uniform_error(problem, needed.rounds) <= 1e-3 < jb.theory.uniform_error(problem, needed.rounds - 1)
+
+
+def test_a_target_too_rare_to_count_is_refused_in_good_time():
+    with pytest.raises(ValueError, match="too rare to count"):
+        jb.rounds_needed(jb.Problem(jb.Beta([6, 5], [4, 5])), jb.Uniform(), error=1e-9)
