@@ -24,7 +24,7 @@ class Contender(NamedTuple):
 def errors(problem, mechanism, rounds, trials, name="jaxbandit"):
     def run(trials, seed):
         result = jb.error_probability(problem, mechanism, rounds=rounds, trials=trials, seed=seed, progress=False)
-        record = next(record for record in result.records if record.get("eta", 16) == 16)
+        record = (result.where(eta=16) if mechanism.swept else result).records[0]
         return record["error"], record["stderr"], rounds * len(result.records)
 
     return Contender(name, run, trials)

@@ -11,13 +11,13 @@ from .mechanisms.accepts_rejects import SuccessiveAcceptsRejects as SuccessiveAc
 from .mechanisms.adaptive_rcb import AdaptiveRCB as AdaptiveRCB
 from .mechanisms.allocation import FixedAllocation as FixedAllocation
 from .mechanisms.auto import Auto as Auto
-from .mechanisms.base import IndexMechanism as IndexMechanism
 from .mechanisms.base import Mechanism as Mechanism
 from .mechanisms.bits import Bits as Bits
 from .mechanisms.elimination import SuccessiveElimination as SuccessiveElimination
 from .mechanisms.greedy import BGreedy as BGreedy
 from .mechanisms.greedy import EpsilonFirst as EpsilonFirst
 from .mechanisms.halving import SequentialHalving as SequentialHalving
+from .mechanisms.index import IndexMechanism as IndexMechanism
 from .mechanisms.kube import KUBE as KUBE
 from .mechanisms.kube import FractionalKUBE as FractionalKUBE
 from .mechanisms.omega_ucb import OmegaUCB as OmegaUCB

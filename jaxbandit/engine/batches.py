@@ -11,8 +11,8 @@ from jaxbandit.engine.arms import INIT, STEP, Sums
 from jaxbandit.engine.samplers import Coins
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.lanes import put, settle, take
-from jaxbandit.mechanisms.base import BatchedMechanism
 from jaxbandit.mechanisms.choose import arm_numbers
+from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import pytree
 

@@ -12,7 +12,7 @@ from jaxbandit.engine.arms import INIT, Sums
 from jaxbandit.engine.merge import Front, Merge
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import RetunedMechanism
+from jaxbandit.mechanisms.planned import RetunedMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import pytree
 

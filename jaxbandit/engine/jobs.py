@@ -16,7 +16,9 @@ from jaxbandit.engine.phases import Phases, has_binomial_sums
 from jaxbandit.engine.samplers import check_resolution
 from jaxbandit.engine.stepwise import Stepwise
 from jaxbandit.engine.streaks import Streaks
-from jaxbandit.mechanisms.base import BatchedMechanism, IndexMechanism, Mechanism, RetunedMechanism, ScheduledMechanism
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.mechanisms.planned import BatchedMechanism, RetunedMechanism, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
 from jaxbandit.pytree import pytree, static

@@ -13,7 +13,7 @@ from jaxbandit.engine.binomial import Binomials, cut
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.lanes import paired, put, settle, take
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import ScheduledMechanism
+from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.laws import Bernoulli, Constant, Law
 from jaxbandit.problems.problem import Problem

@@ -15,6 +15,7 @@ from jaxbandit.estimate.progress import progress_bar
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.tally import Tally, add
 from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.index import IndexMechanism
 
 _tickets = itertools.count()
 
@@ -91,10 +92,12 @@ def _kind(job: Job) -> type:
 def _spoiled(mechanism: Mechanism, trial: int, rounds: int) -> str:
     if rounds >= horizon.ROUND_LIMIT:
         return f"{mechanism!r} had not spent the budget after {rounds:,} rounds in trial {trial}; give a smaller one"
+    if not isinstance(mechanism, IndexMechanism):
+        return f"{mechanism!r} chose no arm in trial {trial}: look for a NaN score, or a number that is not an arm's"
     message = f"{mechanism!r} gave a NaN index in trial {trial}: look for 0/0 where an arm's sums are still 0"
-    if getattr(mechanism, "local", False):
+    if mechanism.local:
         message += ". Or its index reads other arms, which local = True rules out"
-    elif getattr(mechanism, "grows_with_t", False):
+    elif mechanism.grows_with_t:
         message += ". Or its index reads other arms or falls with t, which grows_with_t = True rules out"
     return message
 

@@ -18,8 +18,9 @@ from jaxbandit.estimate.settings import BATCH, SPARE_TRIALS, Settings
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import Tally, add, binades, moments, total, variance
 from jaxbandit.problems import tilts
-from jaxbandit.problems.laws import Beta, Constant, Floats
+from jaxbandit.problems.laws import Beta, Constant, Discrete, Floats
 from jaxbandit.problems.problem import Problem, check_costs
+from jaxbandit.problems.samples import Sampled
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Result
 
@@ -38,7 +39,10 @@ def check_supported(problem: Problem) -> None:
         raise ValueError("importance sampling has nothing to tilt when reward and cost are both constant")
     if problem.arms > MAX_ARMS:
         raise ValueError(f"importance sampling needs a tilt for each rival, and takes at most {MAX_ARMS} arms")
-    outcomes = max(law.counts.max() if hasattr(law, "counts") else len(getattr(law, "values", "01")) for law in laws)
+    outcomes = max(
+        law.counts.max() if isinstance(law, Sampled) else len(law.values) if isinstance(law, Discrete) else 2
+        for law in laws
+    )
     if problem.arms * outcomes > _MAX_OUTCOMES:
         raise ValueError(f"importance sampling takes at most {_MAX_OUTCOMES:,} for arms x the most outcomes of an arm")
 

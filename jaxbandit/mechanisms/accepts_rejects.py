@@ -7,9 +7,10 @@ from jax import Array, lax
 
 from jaxbandit import checks
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.elimination import SuccessiveElimination
+from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
 

@@ -8,9 +8,10 @@ from jax import Array
 
 from jaxbandit.lanes import total
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import IndexMechanism, RetunedMechanism
 from jaxbandit.mechanisms.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.mechanisms.planned import RetunedMechanism
 from jaxbandit.mechanisms.rcb import RCB
 from jaxbandit.mechanisms.stats import Stats, Task
 

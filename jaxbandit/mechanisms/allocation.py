@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.mechanisms.base import Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.laws import LARGEST, numbers
 from jaxbandit.problems.problem import Problem

@@ -7,8 +7,8 @@ from jax import Array
 
 from jaxbandit.lanes import total
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import BatchedMechanism
 from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.mechanisms.top_two import LEAST_VAR, leader_or_challenger, log_ratio, unless_unknown
 

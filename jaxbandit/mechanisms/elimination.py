@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import ScheduledMechanism
 from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 
 

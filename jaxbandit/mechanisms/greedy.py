@@ -6,9 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import IndexMechanism, Mechanism
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits, below, happens
 from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.stats import Stats, Task, affordable
 
 

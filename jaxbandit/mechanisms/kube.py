@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, over
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits, happens
+from jaxbandit.mechanisms.index import IndexMechanism, over
 from jaxbandit.mechanisms.stats import Stats, Task, affordable
 from jaxbandit.problems.laws import Constant
 from jaxbandit.problems.problem import Problem

@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms.base import IndexMechanism
 from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.stats import Stats
 
 

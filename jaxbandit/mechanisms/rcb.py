@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.mechanisms.base import IndexMechanism, Mechanism
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.hardness import hardness
 from jaxbandit.problems.problem import Problem

@@ -8,8 +8,8 @@ from jax import Array
 from jaxbandit import checks
 from jaxbandit.lanes import settle, total
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import BatchedMechanism
 from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 
 LEAST_VAR = 1e-12

@@ -9,8 +9,9 @@ from dataclasses import replace
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, over
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism, over
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
 

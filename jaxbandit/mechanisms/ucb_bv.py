@@ -5,9 +5,10 @@ from dataclasses import replace
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms.base import IndexMechanism, Mechanism, over
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.choose import lowest
 from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism, over
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms.base import IndexMechanism, over
+from jaxbandit.mechanisms.index import IndexMechanism, over
 from jaxbandit.mechanisms.stats import Stats
 
 

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import Mechanism, ScheduledMechanism
+from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
 

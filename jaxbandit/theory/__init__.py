@@ -1,4 +1,4 @@
-"""What the papers prove, in float64. Where a theorem does not apply, these raise `ValueError` and say why."""
+"""What needs no simulation, in float64. Where a theorem does not apply, these raise `ValueError` and say why."""
 
 from jaxbandit.problems.hardness import Hardness, hardness
 from jaxbandit.theory.allocation import optimal_allocation
