@@ -1,6 +1,7 @@
 """The cases. A contender takes (trials, seed) and returns its estimate, a standard error and its pulls a trial."""
 
 import math
+import tempfile
 from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
@@ -21,9 +22,11 @@ class Contender(NamedTuple):
     compiles: bool = True
 
 
-def errors(problem, mechanism, rounds, trials, name="jaxbandit"):
+def errors(problem, mechanism, rounds, trials, name="jaxbandit", checkpoint=False):
     def run(trials, seed):
-        result = jb.error_probability(problem, mechanism, rounds=rounds, trials=trials, seed=seed, progress=False)
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"seed": seed, "progress": False, "checkpoint": f"{folder}/run.json" if checkpoint else None}
+            result = jb.error_probability(problem, mechanism, rounds=rounds, trials=trials, **options)
         record = (result.where(eta=16) if mechanism.swept else result).records[0]
         return record["error"], record["stderr"], rounds * len(result.records)
 
@@ -97,6 +100,10 @@ INDEX_POLICIES = {
 TEN, BETA = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
 UNTUNED = jb.Problem(*map(jb.Bernoulli, np.random.default_rng(7).uniform(0.1, 0.9, (2, 23))))
 
+_rng = np.random.default_rng(8)
+_arm, _cost = _rng.integers(0, 12, 20_000), _rng.exponential(2, 20_000)
+LOG = jb.Problem.from_samples(_arm, _rng.poisson(_cost * (1 + _arm / 30)), _cost)
+
 CASES = {
     "rcb-10": rcb(10, 10_000, 200_000),
     "rcb-50": rcb(50, 35_000, 50_000),
@@ -116,5 +123,11 @@ CASES = {
     "top-two-10": against_numpy(TEN, jb.TopTwo(), "top_two", 10_000, 50_000, 4096, 2),
     "auto-10": against_numpy(TEN, jb.Auto(), "auto", 10_000, 50_000, 4096, 2),
     "own-rcb-10": [errors(TEN, jb.RCB(), 10_000, 200_000), errors(TEN, OwnRCB(), 10_000, 200_000, "a user's copy")],
+    "log-uniform": against_numpy(LOG, jb.Uniform(), "uniform_on_log", 2_000, 200_000, 256, 100),
+    "log-rcb": against_numpy(LOG, jb.RCB(), "rcb", 2_000, 100_000, 4096, 2),
+    "checkpoint": [
+        errors(TEN, jb.RCB(), 10_000, 200_000),
+        errors(TEN, jb.RCB(), 10_000, 200_000, "with a checkpoint", True),
+    ],
     "memory": [errors(TEN, jb.RCB(), 500, 10**power, name=f"jaxbandit, 1e{power} trials") for power in (4, 7)],
 }

@@ -20,6 +20,33 @@ def sampler(law, rng):
     return lambda arm: rng.beta(law.a.take(arm), law.b.take(arm)).astype(f32)
 
 
+def pair_sampler(problem, rng):
+    """A function from an array of arms to a reward and a cost for each, scaled as jaxbandit scales them."""
+    reward, cost = problem.reward, problem.cost
+    if not hasattr(reward, "starts"):
+        draw_reward, draw_cost = sampler(reward, rng), sampler(cost, rng)
+        return lambda arm: (draw_reward(arm), draw_cost(arm))
+    (rewards, costs), counts = (
+        ((law.values / law.scale).astype(f32) for law in (reward, cost)),
+        reward.counts.astype(f32),
+    )
+
+    def draw(arm):
+        rows = reward.starts.take(arm) + (rng.random(arm.shape, f32) * counts.take(arm)).astype(int)
+        return rewards.take(rows), costs.take(rows)
+
+    return draw
+
+
+def uniform_on_log(problem, rounds, trials, seed):
+    rng, arms, reward = np.random.default_rng(seed), problem.arms, problem.reward
+    pairs, sums = (reward.values + 1j * problem.cost.values).astype(np.complex64), []
+    for arm, (start, count) in enumerate(zip(reward.starts, reward.counts, strict=True)):
+        pulls = rounds // arms + (1 <= arm <= rounds % arms)
+        sums.append(pairs.take(rng.integers(start, start + count, (trials, pulls))).sum(1))
+    return best(ratio(np.real(sums).T, np.imag(sums).T), rng)
+
+
 def best(score, rng):
     """The arg max of each row. Noise breaks the ties, on the few rows that have any."""
     tied = score == score.max(1, keepdims=True)
@@ -41,7 +68,7 @@ def rcb(problem, rounds, trials, seed, eta=16, ends=()):
     """
     rng, arms = np.random.default_rng(seed), problem.arms
     alpha = f32(eta * rounds / (arms if ends else hardness(problem).h1))
-    draw_reward, draw_cost = sampler(problem.reward, rng), sampler(problem.cost, rng)
+    draw = pair_sampler(problem, rng)
 
     def index(alpha, n, reward, cost):
         radius = np.sqrt(alpha * n)
@@ -49,7 +76,7 @@ def rcb(problem, rounds, trials, seed, eta=16, ends=()):
         return np.where(low > 0, (reward + radius) / np.maximum(low, f32(1e-9)), f32(1e30) / n)
 
     arm_at = rng.permuted(np.tile(np.arange(arms), (trials, 1)), axis=1).ravel()
-    pulls, rewards, costs = np.ones(arm_at.shape, f32), draw_reward(arm_at).astype(f32), draw_cost(arm_at).astype(f32)
+    pulls, rewards, costs = np.ones(arm_at.shape, f32), *(x.astype(f32) for x in draw(arm_at))
     cached, starts = index(alpha, pulls, rewards, costs), np.arange(trials) * arms
     for made in range(arms, rounds):
         if made in ends:
@@ -60,8 +87,8 @@ def rcb(problem, rounds, trials, seed, eta=16, ends=()):
             alpha = eta * rounds / ((np.maximum(rho, floor) ** -2).sum(1) + np.maximum(c1**-2 - floor**-2, 0)[:, 0])
             cached = index(np.repeat(alpha, arms), pulls, rewards, costs)
         at = starts + cached.reshape(trials, arms).argmax(1)
-        arm = arm_at.take(at)
-        n, reward, cost = pulls.take(at) + 1, rewards.take(at) + draw_reward(arm), costs.take(at) + draw_cost(arm)
+        reward, cost = draw(arm_at.take(at))
+        n, reward, cost = pulls.take(at) + 1, rewards.take(at) + reward, costs.take(at) + cost
         pulls[at], rewards[at], costs[at], cached[at] = n, reward, cost, index(alpha, n, reward, cost)
     return arm_at[starts + best(ratio(rewards, costs).reshape(trials, arms), rng)]
 

@@ -6,6 +6,7 @@ from .estimate.error import error_probability as error_probability
 from .estimate.plan import rounds_needed as rounds_needed
 from .estimate.regret import regret as regret
 from .estimate.tune import tune as tune
+from .logs.read import read_log as read_log
 from .mechanisms import choose as choose
 from .mechanisms.accepts_rejects import SuccessiveAcceptsRejects as SuccessiveAcceptsRejects
 from .mechanisms.adaptive_rcb import AdaptiveRCB as AdaptiveRCB
@@ -43,5 +44,6 @@ from .problems.laws import Discrete as Discrete
 from .problems.pairs import BernoulliPair as BernoulliPair
 from .problems.problem import Problem as Problem
 from .results.result import Result as Result
+from .results.saved import load as load
 
 __version__: str

@@ -3,7 +3,7 @@ import ast
 import jaxbandit as jb
 from tests.helpers import ROOT, run_python
 
-LAYERS = ["cli", "paper", "estimate", "results", "engine", "theory", "mechanisms", "problems"]
+LAYERS = ["cli", "paper", "estimate", "results", "logs", "engine", "theory", "mechanisms", "problems"]
 
 
 def test_importing_changes_nothing_global_and_loads_nothing_heavy():

@@ -4,10 +4,10 @@ import sys
 
 import typer
 
-from jaxbandit.cli.error import error
+from jaxbandit.cli.estimators import error, plot, regret
+from jaxbandit.cli.groups import flattened
 from jaxbandit.cli.listing import listing
 from jaxbandit.cli.paper import paper
-from jaxbandit.cli.regret import regret
 from jaxbandit.cli.search import plan, tune
 
 app = typer.Typer(
@@ -16,11 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(error)
-app.command()(regret)
-app.command()(tune)
-app.command()(plan)
-app.command()(paper)
+for command in (error, regret, tune, plan, plot, paper):
+    app.command()(flattened(command))
 app.command("list")(listing)
 
 

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-BUDGETED = ["uniform", "b-greedy", "m-ucb", "omega-ucb", "bts"]
-
 
 class Formats(StrEnum):
     table = "table"
@@ -26,6 +24,20 @@ RewardMeans = Annotated[str | None, _option("Problem", "LIST", "Your own arms' m
 CostMeans = Annotated[str | None, _option("Problem", "LIST", "Their mean costs. Without it every pull costs 1.")]
 RewardLaw = Annotated[str | None, _option("Problem", "LAW", "bernoulli (the default), beta or constant.")]
 CostLaw = Annotated[str | None, _option("Problem", "LAW", "bernoulli (the default), beta or constant.")]
+
+Logs = Annotated[list[Path] | None, _option("Log", "FILE", "A CSV file whose rows are pulls. Repeat it for several.")]
+ArmColumns = Annotated[list[str] | None, _option("Log", "COLUMN", "What names the arm. Repeat it for several.")]
+RewardColumn = Annotated[str | None, _option("Log", "COLUMN", "The reward.")]
+CostColumn = Annotated[str | None, _option("Log", "COLUMN", "The cost. Without it every pull costs 1.")]
+DropMissing = Annotated[bool, _option("Log", None, "Leave out rows with a missing value.", "--drop-missing")]
+MinRows = Annotated[int, _option("Log", "N", "Leave out arms with fewer rows.")]
+Exclude = Annotated[list[str] | None, _option("Log", "ARM", "Leave out this arm. Repeat it for several.")]
+MergeAlike = Annotated[
+    bool | None, _option("Log", None, "Are Shoes and shoes one arm?", "--merge-alike/--no-merge-alike")
+]
+Separator = Annotated[str | None, _option("Log", "MARK", "If it is not a comma, semicolon, tab or bar.")]
+Decimal = Annotated[str | None, _option("Log", "MARK", "The decimal mark, where the numbers do not show it.")]
+Encoding = Annotated[str, _option("Log", "NAME", "Such as cp1252 or utf-16.")]
 
 Mechanisms = Annotated[
     list[str] | None,
@@ -51,3 +63,6 @@ Progress = Annotated[
 ]
 Workers = Annotated[int | None, _option("Machine", "N", "Threads. By default, one for each core.")]
 ChunkSize = Annotated[int | None, _option("Machine", "N", "The most trials in one compiled call.")]
+Out = Annotated[Path | None, _option("Output", "FILE", "Also save the whole result, as .json")]
+Checkpoint = Annotated[Path | None, _option("Machine", "FILE", "Keep the work done here, and resume from it.")]
+Scheduler = Annotated[str | None, _option("Machine", "ADDRESS", "Run on this Dask scheduler's workers.")]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from jaxbandit.cli import options as o
+from jaxbandit.cli.groups import Output
 
 
 def paper(
@@ -20,7 +21,7 @@ def paper(
 ) -> None:
     """Redo the experiments of Xia et al.: a picture, its numbers as CSV, and a summary."""
     from jaxbandit.checks import look_up
-    from jaxbandit.cli import output, parse
+    from jaxbandit.cli import parse, show
     from jaxbandit.estimate.settings import Settings
     from jaxbandit.paper import xia2016, xia2017
     from jaxbandit.results import text
@@ -30,11 +31,11 @@ def paper(
     Settings.checked(count, seed, None, workers, progress)
     folder = out or Path(f"xia{which}-{count}-trials-seed-{seed}")
     folder.mkdir(parents=True, exist_ok=True)
-    output.check_picture(picture := folder / "figure.png")
+    show.check(Output(plot=(picture := folder / "figure.png")))
     results = experiment.run(trials=count, seed=seed, workers=workers, progress=progress)
     summaries = experiment.summaries(results)
     for name, records in ({f"panel-{p}": rows for p, rows in experiment.data(results).items()} | summaries).items():
         (folder / f"{name}.csv").write_text(text.as_csv(records) + "\n", "utf-8")
     experiment.figure(results).savefig(picture, dpi=110)
     print(*map(text.aligned, summaries.values()), sep="\n\n", flush=True)
-    output.say(f"The picture and the CSV files are in {folder}")
+    show.say(f"The picture and the CSV files are in {folder}")

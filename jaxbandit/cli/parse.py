@@ -7,6 +7,9 @@ import sys
 from typing import Any
 
 from jaxbandit.checks import MAX_TRIALS, look_up, whole
+from jaxbandit.cli import show
+from jaxbandit.cli.groups import Source
+from jaxbandit.logs.read import read_log
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.problems import catalog
@@ -44,19 +47,33 @@ def horizons(rounds: str | None, budget: str | None) -> dict[str, Any]:
     return {name: numbers(f"--{name}", text) for name, text in given.items()}
 
 
-def problems(
-    names: list[str] | None, rewards: str | None, costs: str | None, reward_law: str | None, cost_law: str | None
-) -> Problem | dict[str, Problem]:
-    if names:
-        if any(option is not None for option in (rewards, costs, reward_law, cost_law)):
-            raise ValueError("give either --problem or your own means and laws, not both")
-        found = {name: _problem(name) for name in names}
-        return found if len(found) > 1 else found[names[0]]
-    if rewards is None:
-        raise ValueError("give a problem: --problem xia2016-10, or --reward-means .5,.6 with --cost-means .4,.5")
-    if costs is None and cost_law is not None:
+def problems(source: Source) -> Problem | dict[str, Problem]:
+    """For a log, its summary is shown first."""
+    own = any(one is not None for one in (source.reward_means, source.cost_means, source.reward_law, source.cost_law))
+    if own + bool(source.problem) + bool(source.log) > 1:
+        raise ValueError("give either --problem, or --log, or your own means and laws, not both")
+    if source.log:
+        if not source.arm or source.reward is None:
+            raise ValueError("--log needs the names of its columns: --arm and --reward, and --cost if there is one")
+        names = "cost", "drop_missing", "min_rows", "exclude", "merge_alike", "decimal", "encoding"
+        options: dict[str, Any] = {name: getattr(source, name) for name in names} | {
+            "sep": source.sep and source.sep.replace("\\t", "\t")
+        }
+        show.summary(problem := read_log(source.log, arm=source.arm, reward=source.reward, **options))
+        return problem
+    if source.arm or source.reward or source.cost or source.exclude:
+        raise ValueError("--arm, --reward, --cost and --exclude are about a log; add --log FILE")
+    if source.problem:
+        found = {name: _problem(name) for name in source.problem}
+        return found if len(found) > 1 else found[source.problem[0]]
+    if source.reward_means is None:
+        raise ValueError(
+            "give a problem: --problem xia2016-10, --log FILE, or --reward-means .5,.6 with --cost-means .4,.5"
+        )
+    if source.cost_means is None and source.cost_law is not None:
         raise ValueError("--cost-law needs --cost-means")
-    return Problem(_law("reward", rewards, reward_law), None if costs is None else _law("cost", costs, cost_law))
+    reward = _law("reward", source.reward_means, source.reward_law)
+    return Problem(reward, None if source.cost_means is None else _law("cost", source.cost_means, source.cost_law))
 
 
 def _law(role: str, text: str, family: str | None) -> Law:

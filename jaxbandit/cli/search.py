@@ -7,33 +7,31 @@ import typer
 
 import jaxbandit as jb
 from jaxbandit.cli import options as o
+from jaxbandit.cli.groups import Output, Source
 
 
 def tune(
+    source: Source,
+    output: Output,
     mechanism: Annotated[str, typer.Option("--mechanism", "-m", metavar="SPEC", help="Such as rcb or m-ucb.")],
     over: Annotated[str | None, typer.Option(metavar="NAME", help="By default, its first hyperparameter.")] = None,
     rounds: o.Rounds = None,
     budget: o.Budget = None,
     measure: Annotated[str | None, typer.Option(metavar="WHAT", help="error (with rounds) or regret.")] = None,
-    problem: o.ProblemNames = None,
-    reward_means: o.RewardMeans = None,
-    cost_means: o.CostMeans = None,
-    reward_law: o.RewardLaw = None,
-    cost_law: o.CostLaw = None,
     trials: o.Trials = "16384",
     seed: o.Seed = 0,
     tolerance: o.Tolerance = 0.0,
-    form: o.Format = o.Formats.table,
     progress: o.Progress = None,
     workers: o.Workers = None,
 ) -> None:
     """Search a hyperparameter, and show the winner on fresh trials. The search itself goes to stderr."""
-    from jaxbandit.cli import output, parse
+    from jaxbandit.cli import parse, show
     from jaxbandit.results.text import aligned
 
+    show.check(output)
     start = parse.mechanism(mechanism)
     tuned = jb.tune(
-        parse.problems(problem, reward_means, cost_means, reward_law, cost_law),
+        parse.problems(source),
         start if ":" in mechanism else type(start),
         over=(over or next(iter([*start.swept, *start.settings, *start.real_hyperparameters, ""]))).replace("-", "_"),
         **parse.horizons(rounds, budget),
@@ -44,20 +42,17 @@ def tune(
         workers=workers,
         progress=progress,
     )
-    output.say(f"{aligned(tuned.records)}\n{tuned.note}")
-    output.show(tuned.result, form, None, False)
+    show.say(f"{aligned(tuned.records)}\n{tuned.note}")
+    show.result(tuned.result, output)
 
 
 def plan(
+    source: Source,
     error: Annotated[float, typer.Option(metavar="CHANCE", help="The target error.")] = 0.05,
-    problem: o.ProblemNames = None,
-    reward_means: o.RewardMeans = None,
-    cost_means: o.CostMeans = None,
-    reward_law: o.RewardLaw = None,
-    cost_law: o.CostLaw = None,
     mechanism: o.Mechanisms = None,
     max_rounds: Annotated[str | None, typer.Option(metavar="N", help="Search up to here, however slow.")] = None,
     precision: Annotated[float, typer.Option(metavar="SHARE", help="Of the error near the answer.")] = 0.02,
+    resamples: Annotated[int, typer.Option(metavar="N", help="With --log, plan on this many resampled logs too.")] = 10,
     seed: o.Seed = 0,
     tolerance: o.Tolerance = 0.0,
     form: o.Format = o.Formats.table,
@@ -65,9 +60,9 @@ def plan(
     workers: o.Workers = None,
 ) -> None:
     """The rounds and the spend that each mechanism needs to reach a target error. Without -m: uniform, se and auto."""
-    from jaxbandit.cli import output, parse
+    from jaxbandit.cli import parse, show
 
-    problems = parse.problems(problem, reward_means, cost_means, reward_law, cost_law)
+    problems = parse.problems(source)
     mechanisms = [point for spec in mechanism or ["uniform", "se", "auto"] for point in parse.mechanism(spec).grid()]
     most = None if max_rounds is None else parse.count("--max-rounds", max_rounds)
     records: list[dict[str, Any]] = []
@@ -82,14 +77,19 @@ def plan(
                 tolerance=tolerance,
                 precision=precision,
                 max_rounds=most,
+                resamples=resamples,
                 workers=workers,
                 progress=progress,
             )
             title = point.label or repr(point).removesuffix("()")
-            records.append(({} if name is None else {"problem": name}) | {"mechanism": title} | asdict(needed))
+            records.append(
+                ({} if name is None else {"problem": name})
+                | {"mechanism": title}
+                | {key: value for key, value in asdict(needed).items() if source.log or not key.startswith("resampled")}
+            )
         # An oracle is a yardstick: nobody who needs the experiment could run it.
         usable = [record for record in records[first:] if record["rounds"] and not record["oracle"]]
         if usable:
             cheapest = min(usable, key=lambda record: record["mean_spend"])
             cheapest["note"] = "; ".join(filter(None, ["recommended: it spends the least", cheapest["note"]]))
-    output.write(records, form)
+    show.write(records, form)

@@ -11,9 +11,10 @@ import numpy as np
 from jaxbandit.engine import horizon, tile
 from jaxbandit.engine.chunk import compiled, tiling, trial_words, widest_tile
 from jaxbandit.engine.jobs import Job, Program
+from jaxbandit.estimate.ledger import Ledger
 from jaxbandit.estimate.progress import progress_bar
 from jaxbandit.estimate.settings import Settings
-from jaxbandit.estimate.tally import Tally, add
+from jaxbandit.estimate.tally import Tally
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism
 
@@ -34,8 +35,10 @@ class Chunk(NamedTuple):
     trials: int
 
 
-def run_jobs(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf) -> list[list[Tally]]:
-    """Each job's tally over the same trials.
+def run_jobs(
+    groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger | None = None
+) -> list[list[Tally]]:
+    """Each job's tally over the same trials, less those that the `ledger` already has.
 
     The jobs of a group run one after another on each chunk. `tally_of(job, runs, notes)` may keep what it likes in
     the chunk's `notes`, which start with the number of its "first" trial.
@@ -64,20 +67,23 @@ def run_jobs(groups: list[Group], trials: range, settings: Settings, tally_of: T
             tallies.append(tally_of(job, runs, notes))
         return tallies
 
-    totals: dict[int, list[Tally]] = {}
-    chunks, running = _chunks(groups, sizes, trials, settings), dict[Future[list[Tally]], Chunk]()
-    with progress_bar(sum(work) * len(trials), settings.progress) as advance:
+    ledger = ledger or Ledger(len(groups))
+    spans = [ledger.missing(number, trials) for number in range(len(groups))]
+    chunks, running = _chunks(groups, sizes, spans, settings), dict[Future[list[Tally]], Chunk]()
+    with progress_bar(
+        sum(each * sum(map(len, left)) for each, left in zip(work, spans, strict=True)), settings.progress
+    ) as advance:
         pool = ThreadPoolExecutor(settings.workers)
         try:
             while True:
                 for chunk in itertools.islice(chunks, 2 * settings.workers - len(running)):
                     running[pool.submit(run, chunk)] = chunk
                 if not running:
-                    return [totals[number] for number in range(len(groups))]
+                    return ledger.tallies
                 # With a timeout, Ctrl-C is heard on every system.
                 for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                    (number, _, _, count), more = running.pop(future), future.result()
-                    totals[number] = list(map(add, totals[number], more)) if number in totals else more
+                    number, _, first, count = running.pop(future)
+                    ledger.record(number, range(first, first + count), future.result())
                     advance(work[number] * count)
         finally:
             tile.abandoned.add(ticket)
@@ -117,19 +123,20 @@ def _chunk_size(group: Group, trials: int, settings: Settings) -> int:
     return -(-trials // (settings.workers * -(-trials // (settings.workers * most))))
 
 
-def _chunks(groups: list[Group], sizes: list[int], trials: range, settings: Settings) -> Iterator[Chunk]:
+def _chunks(groups: list[Group], sizes: list[int], spans: list[list[range]], settings: Settings) -> Iterator[Chunk]:
     devices = itertools.cycle(settings.devices)
 
     def of_group(number: int) -> Iterator[Chunk]:
-        programs, copies = [job.program() for job in groups[number]], {}
-        for first, device in zip(trials[:: sizes[number]], devices, strict=False):
-            if device not in copies:
-                copies[device] = jax.device_put(programs, device)
-            yield Chunk(number, copies[device], first, min(sizes[number], trials.stop - first))
+        programs, copies, size = [job.program() for job in groups[number] if spans[number]], {}, sizes[number]
+        for span in spans[number]:
+            for first, device in zip(span[::size], devices, strict=False):
+                if device not in copies:
+                    copies[device] = jax.device_put(programs, device)
+                yield Chunk(number, copies[device], first, min(size, span.stop - first))
 
     queues = [of_group(number) for number in range(len(groups))]
     # One chunk of each kind of mechanism goes first, so that they compile side by side.
-    kinds = {_kind(groups[number][0]): number for number in reversed(range(len(groups)))}
+    kinds = {_kind(groups[number][0]): number for number in reversed(range(len(groups))) if spans[number]}
     return itertools.chain((next(queues[number]) for number in kinds.values()), *queues)
 
 

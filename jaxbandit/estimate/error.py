@@ -1,6 +1,8 @@
 """`error_probability`: how often a mechanism misses the best arm."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 from jaxbandit import checks
@@ -31,6 +33,8 @@ def error_probability(
     chunk_size: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Estimate how often each mechanism, after `rounds` pulls or spending `budget`, names an arm that is not the best.
 
@@ -40,13 +44,16 @@ def error_probability(
     Give `trials` (10,000 by default), or `precision` to run each row until its interval's half-width is that share
     of its estimate, up to `max_trials`. `baseline` adds each row's paired difference from that mechanism.
     `method="importance"` reaches errors far below 1/trials. With `top`, any wrong set of that many arms is an error.
+    `executor` runs the trials elsewhere, and `checkpoint` is a file that the same call resumes from.
 
     >>> import jaxbandit as jb
     >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=10**6)
     >>> result.table.error.round(2).tolist()
     [0.57, 0.31]
     """
-    settings = Settings.checked(trials, seed, chunk_size, workers, progress, precision, max_trials)
+    settings = Settings.checked(
+        trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint
+    )
     measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
     estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
     return estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline, top), measure, settings)

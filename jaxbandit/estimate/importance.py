@@ -48,6 +48,8 @@ def check_supported(problem: Problem) -> None:
 
 
 def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
+    if settings.executor is not None or settings.checkpoint is not None:
+        raise ValueError("importance sampling runs here and at once; leave out executor and checkpoint")
     if study.baselines:
         raise ValueError("importance sampling gives each row its own trials, so they cannot be paired with a baseline")
     if study.jobs[0].top > 1:

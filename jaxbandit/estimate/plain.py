@@ -1,12 +1,15 @@
 """Plain Monte Carlo: a study's rows, each from the same trials."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jaxbandit.engine.jobs import Job
 from jaxbandit.estimate.chunks import run_jobs
+from jaxbandit.estimate.ledger import ledger_for
 from jaxbandit.estimate.measures import Figures, Measure
+from jaxbandit.estimate.remote import run_remotely
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import Tally, add, moments
@@ -43,14 +46,26 @@ def tally_rows(study: Study, rows: list[int], measure: Measure, settings: Settin
         groups = [[*base, *(job for job in others if job in wanted)] for base, others in study.baselines]
         groups = [group for group in groups if wanted.keys() & set(group)]
 
-    def tally_of(job: Job, runs: Any, chunk: dict[Any, Any]) -> Tally:
-        tally = measure.tally(job.problem, runs)
-        if not study.baselines:
-            return tally
-        values = measure.values(job.problem, runs)
-        base = np.stack([chunk.setdefault(horizon, values[0, h]) for h, horizon in enumerate(job.horizons)])
-        return tally | {"above": moments(np.maximum(values - base, 0)), "below": moments(np.maximum(base - values, 0))}
-
-    done = run_jobs([[study.jobs[number] for number in group] for group in groups], trials, settings, tally_of)
-    by_job = {number: tally for pair in zip(groups, done, strict=True) for number, tally in zip(*pair, strict=True)}
+    jobs, tally_of = (
+        [[study.jobs[number] for number in group] for group in groups],
+        partial(_tally, measure, bool(study.baselines)),
+    )
+    details = {
+        "seeds": settings.seed,
+        "kinds of estimate": [measure.name, measure.tolerance, study.kind, bool(study.baselines)],
+    }
+    with ledger_for(settings.checkpoint, jobs, details, trials.stop) as ledger:
+        (run_jobs if settings.executor is None else run_remotely)(jobs, trials, settings, tally_of, ledger)
+    by_job = {
+        number: tally for pair in zip(groups, ledger.tallies, strict=True) for number, tally in zip(*pair, strict=True)
+    }
     return [{name: array[v, h] for name, array in by_job[job].items()} for job, v, h in (study.places[r] for r in rows)]
+
+
+def _tally(measure: Measure, paired: bool, job: Job, runs: Any, notes: dict[Any, Any]) -> Tally:
+    tally = measure.tally(job.problem, runs)
+    if not paired:
+        return tally
+    values = measure.values(job.problem, runs)
+    base = np.stack([notes.setdefault(horizon, values[0, h]) for h, horizon in enumerate(job.horizons)])
+    return tally | {"above": moments(np.maximum(values - base, 0)), "below": moments(np.maximum(base - values, 0))}

@@ -13,11 +13,13 @@ from jaxbandit.estimate.measures import Errors, Figures
 from jaxbandit.estimate.settings import BATCH, Settings
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 
 # What one try may cost, in `Job.work`'s units: about a quarter of a minute on two cores.
 _PATIENCE = 2e10
 _ROUGH_ERRORS, _FEWEST_TRIALS = 60, 2048
+_FURTHEST = 16  # times the log's own answer, for a resampled log
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Needed:
     oracle: bool
     """Whether the mechanism used the true problem, so that no real experiment could follow it."""
     note: str = ""
+    resampled_low: int | None = None
+    resampled_high: int | None = None
+    """For a log: the least and the most rounds over resampled logs. None at the top means too many to find."""
 
 
 def rounds_needed(
@@ -42,6 +47,7 @@ def rounds_needed(
     tolerance: float = 0.0,
     precision: float = 0.02,
     max_rounds: int | None = None,
+    resamples: int = 10,
     workers: int | None = None,
     progress: bool | None = None,
 ) -> Needed:
@@ -49,6 +55,7 @@ def rounds_needed(
 
     The error near the answer is measured to the relative `precision`, or as well as a quarter of a minute for each
     horizon allows. The search ends at `max_rounds`, or by default where even a rough try would take that long.
+    A log is only a sample, so the search is repeated, roughly, on `resamples` resampled logs.
 
     >>> import jaxbandit as jb
     >>> needed = rounds_needed(jb.catalog.xia2016(), jb.SuccessiveElimination(), error=0.05)
@@ -61,10 +68,37 @@ def rounds_needed(
         raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")
     least = mechanism.least_rounds(problem.arms)
     most = checks.MAX_ROUNDS if max_rounds is None else checks.whole("max_rounds", max_rounds, least, checks.MAX_ROUNDS)
-    settings, measure = (
-        replace(Settings.checked(1, seed, None, workers, progress), batch=BATCH),
-        Errors(0.95, check_tolerance(tolerance)),
+    settings = replace(Settings.checked(1, seed, None, workers, progress), batch=BATCH)
+    measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
+    needed = _search(problem, mechanism, target, precision, most, max_rounds is None, measure, settings)
+    if not (rows := bootstrap.rows_of(problem)) or not resamples or needed.rounds is None:
+        return needed
+    rng, most = np.random.default_rng(settings.seed), min(most, max(_FURTHEST * needed.rounds, 10_000))
+    logs = (bootstrap.resampled(problem, rows, rng) for _ in range(resamples))
+    found = [_search(log, mechanism, target, None, most, True, measure, settings).rounds for log in logs]
+    reached = [needed.rounds, *filter(None, found)]
+    notes = [needed.note, bootstrap.doubt(bootstrap.summary(problem, settings.seed))]
+    notes += [f"{found.count(None)} of {resamples} resampled logs need too many rounds to find"] * (None in found)
+    return replace(
+        needed,
+        note=" ".join(filter(None, notes)),
+        resampled_low=min(reached),
+        resampled_high=None if None in found else max(reached),
     )
+
+
+def _search(
+    problem: Problem,
+    mechanism: Mechanism,
+    target: float,
+    precision: float | None,
+    most: int,
+    impatient: bool,
+    measure: Errors,
+    settings: Settings,
+) -> Needed:
+    """Without a `precision`, only to within a seventh or so."""
+    least = mechanism.least_rounds(problem.arms)
     try:
         importance.check_supported(problem)
         can_weigh = True
@@ -99,12 +133,14 @@ def rounds_needed(
 
     short, long = least, least
     while not is_enough(long):
-        if long == most or (max_rounds is None and affordable(min(2 * long, most)) < _FEWEST_TRIALS):
+        if long == most or (impatient and affordable(min(2 * long, most)) < _FEWEST_TRIALS):
             return not_reached(at(long, _FEWEST_TRIALS * target), long)
         short, long = long, min(2 * long, most)
     while long > max(1.15 * short, short + 1):
         middle = round(math.sqrt(short * long))
         short, long = (short, middle) if is_enough(middle) else (middle, long)
+    if precision is None:
+        return Needed(long, short, None, None, mechanism.oracle)
     fine = max((1.96 / precision) ** 2 * (1 - target), _ROUGH_ERRORS)
     points = [at(rounds, fine) for rounds in sorted({short, long})]
     # Step outward until one end is surely too short and the other surely long enough.

@@ -112,10 +112,11 @@ class Race:
 
     def _score(self, row: Row, tally: Tally) -> tuple[float, float]:
         """The error, or the share of the attainable reward that is lost; and its noise."""
-        problem, unit = row.problem, 1.0
-        if self.measure.name == "regret":
-            per_unit = problem.ratios.max() if self.rounds is None else problem.reward.mean[problem.ratios.argmax()]
-            unit = float(row.horizon * per_unit) or 1.0
-        figures = self.measure.figures(problem, tally)
+        unit = (
+            1.0
+            if self.measure.name == "error"
+            else row.attainable("budget" if self.rounds is None else "rounds") or 1.0
+        )
+        figures = self.measure.figures(row.problem, tally)
         # From the interval, which unlike `stderr` is not 0 when no error has been seen yet.
         return figures[self.measure.name] / unit, (figures["high"] - figures["low"]) / 3.92 / unit

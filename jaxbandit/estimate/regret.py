@@ -1,6 +1,8 @@
 """`regret`: how much reward a policy loses."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 from jaxbandit import checks
@@ -28,6 +30,8 @@ def regret(
     chunk_size: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Estimate each mechanism's pseudo-regret by the time that `budget` is spent, or after `rounds` pulls.
 
@@ -39,6 +43,8 @@ def regret(
     >>> regret(problem, jb.Uniform(), budget=[10, 100], trials=10).table.regret.tolist()
     [1.25, 12.5]
     """
-    settings = Settings.checked(trials, seed, chunk_size, workers, progress, precision, max_trials)
+    settings = Settings.checked(
+        trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint
+    )
     measure = Regret(checks.share("confidence", confidence, "0.95"))
     return plain.estimate(plan_study(problem, mechanisms, rounds, budget, baseline), measure, settings)

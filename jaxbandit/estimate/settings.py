@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,8 @@ class Settings:
     progress: bool | None
     devices: list[Any]
     batch: int | None  # a chunk size for runs of many lengths, which then all share one compiled shape
+    executor: Any = None
+    checkpoint: Any = None
 
     @staticmethod
     def checked(
@@ -34,7 +37,13 @@ class Settings:
         progress: bool | None = None,
         precision: Any = None,
         max_trials: Any = None,
+        executor: Any = None,
+        checkpoint: Any = None,
     ) -> "Settings":
+        if not isinstance(executor, Executor | None):
+            raise TypeError(f"executor must be an Executor, such as Dask's client.get_executor(), not {executor!r}")
+        if checkpoint is not None and precision is not None:
+            raise ValueError("a checkpoint needs a number of trials, not a precision; ask for more trials to go on")
         if precision is None:
             if max_trials is not None:
                 raise ValueError("max_trials is the cap for precision; without precision, give trials")
@@ -59,6 +68,8 @@ class Settings:
             None if progress is None else bool(progress),
             devices,
             batch=None if precision is None else BATCH,
+            executor=executor,
+            checkpoint=checkpoint,
         )
 
     def batches(self) -> Iterator[range]:

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import scipy
 
+import jaxbandit
 from jaxbandit import checks
 from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
-from jaxbandit.estimate.measures import Figures, Measure, trials_in
+from jaxbandit.estimate.measures import Figures, Measure
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.tally import Tally
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
-from jaxbandit.results.result import Result, Row, padded
+from jaxbandit.results.result import Result, Row
 
 
 class Study(NamedTuple):
@@ -28,11 +30,15 @@ class Study(NamedTuple):
     """If there is a baseline, for each problem: the baseline's jobs, and the other jobs."""
 
     def result(self, measure: Measure, settings: Settings, figures: list[Figures], tallies: list[Tally]) -> Result:
-        pulls, choices = (
-            padded([tally[name] / trials_in(tally) for tally in tallies]) for name in ("pulls", "choices")
-        )
-        details = settings.seed, measure.confidence, measure.tolerance, self.jobs[0].top
-        return Result(measure.name, self.kind, self.rows, figures, pulls, choices, *details)
+        if measure.name == "regret":
+            figures = [
+                one | {"share_lost": one["regret"] / (row.attainable(self.kind) or 1)}
+                for row, one in zip(self.rows, figures, strict=True)
+            ]
+        made_with = {module.__name__: module.__version__ for module in (jaxbandit, jax, np, scipy)}
+        made_with["device"] = settings.devices[0].device_kind if settings.executor is None else "those of an executor"
+        details = settings.seed, measure.confidence, measure.tolerance, self.jobs[0].top, made_with
+        return Result(measure.name, self.kind, self.rows, figures, tallies, *details)
 
 
 def plan_study(

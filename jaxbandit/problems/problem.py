@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxbandit.checks import is_list, real
+from jaxbandit.checks import MAX_SEED, is_list, real, whole
 from jaxbandit.problems.laws import Constant, Floats, Law
 from jaxbandit.problems.pairs import BernoulliPair
 from jaxbandit.problems.samples import group_rows
@@ -29,6 +30,8 @@ class Problem:
     reward: Law
     cost: Law
     names: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """What `read_log` left out."""
 
     def __init__(
         self, reward: Law | BernoulliPair, cost: Law | None = None, names: Iterable[str] | None = None
@@ -57,6 +60,15 @@ class Problem:
         problem = Problem(*group_rows(arm, reward, cost))
         check_costs(problem)
         return problem
+
+    def summary(self, seed: int = 0) -> Any:
+        """A DataFrame of each arm's means and ratio, the best first. For a log, also its rows, and from resampling
+        them, a 95% interval for the ratio and the chance of being the best."""
+        import pandas as pd
+
+        from jaxbandit.problems.bootstrap import summary
+
+        return pd.DataFrame(summary(self, whole("seed", seed, 0, MAX_SEED)))
 
     @property
     def arms(self) -> int:

@@ -1,5 +1,6 @@
 """`Result`: a study's figures, a row at a time."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +29,11 @@ class Row(NamedTuple):
     mechanism: Mechanism  # at one value of its hyperparameters
     horizon: float
 
+    def attainable(self, kind: str) -> float:
+        """The reward that the best arm would earn by the horizon."""
+        ratios = self.problem.ratios
+        return float(self.horizon * (ratios.max() if kind == "budget" else self.problem.reward.mean[ratios.argmax()]))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -41,12 +47,32 @@ class Result:
     horizon: str  # "rounds" or "budget"
     rows: list[Row]
     figures: list[dict[str, Any]]
-    pulls: Floats
-    choices: Floats
+    tallies: list[dict[str, Any]]
     seed: int
     confidence: float
     tolerance: float
     top: int
+    made_with: dict[str, str]  # library versions and the device
+
+    @cached_property
+    def pulls(self) -> Floats:
+        return self._per_trial("pulls")
+
+    @cached_property
+    def choices(self) -> Floats:
+        return self._per_trial("choices")
+
+    def _per_trial(self, name: str) -> Floats:
+        array = np.full((len(self.rows), max(row.problem.arms for row in self.rows)), np.nan)
+        for target, tally in zip(array, self.tallies, strict=True):
+            target[: len(tally[name])] = tally[name] / int(tally["trials"])
+        return array
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the study and its figures as JSON, whole or not at all. `jb.load` opens it."""
+        from jaxbandit.results.saved import save
+
+        save(self, path)
 
     @cached_property
     def hyperparameters(self) -> dict[str, str]:
@@ -78,10 +104,7 @@ class Result:
         if not kept:
             raise ValueError(f"no row has {', '.join(f'{name}={value!r}' for name, value in columns.items())}")
         rows, figures = [self.rows[i] for i in kept], [self.figures[i] for i in kept]
-        arms = max(row.problem.arms for row in rows)
-        return replace(
-            self, rows=rows, figures=figures, pulls=self.pulls[kept, :arms], choices=self.choices[kept, :arms]
-        )
+        return replace(self, rows=rows, figures=figures, tallies=[self.tallies[i] for i in kept])
 
     def plot(self, view: str | None = None, *, theory: bool = False, ax: "Axes | None" = None) -> "Axes":
         """Draw the estimates with their intervals, on `ax` or a new figure, and return the axes.
@@ -120,10 +143,3 @@ class Result:
 
     def _repr_html_(self) -> str:
         return text.html(self.records, _SHOWN_ROWS, self.caption)
-
-
-def padded(rows: list[Floats]) -> Floats:
-    array = np.full((len(rows), max(map(len, rows))), np.nan)
-    for target, row in zip(array, rows, strict=True):
-        target[: len(row)] = row
-    return array

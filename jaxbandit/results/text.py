@@ -10,7 +10,16 @@ from rich.cells import cell_len
 
 Records = list[dict[str, Any]]
 
-_DIGITS = {"stderr": 2, "error": 4, "low": 4, "high": 4, "simple_regret": 3, "effective": 1}
+_DIGITS = {
+    "stderr": 2,
+    "error": 4,
+    "low": 4,
+    "high": 4,
+    "simple_regret": 3,
+    "effective": 1,
+    "share_lost": 3,
+    "chance_best": 3,
+}
 _DIGITS |= dict.fromkeys(["difference", "difference_low", "difference_high"], 3)
 
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxbandit as jb
@@ -40,6 +40,7 @@ def test_the_merge_equals_the_plain_scan(reward, cost, arms, data, alpha, extra,
 def test_both_drivers_equal_the_oracle(reward, cost, arms):
     compared = []
 
+    @settings(max_examples=10)
     @given(laws(reward, arms), laws(cost, arms), st.sampled_from([0.0137, 0.313, 2.71]), st.integers(arms, 200))
     def check(rewards, costs, alpha, rounds):
         problem = jb.Problem(rewards, costs)

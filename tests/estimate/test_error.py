@@ -41,7 +41,7 @@ def test_the_figures_are_those_of_simulates_trials():
     assert row["stderr"] == pytest.approx(wrong.std() / math.sqrt(500))
     assert (row["low"], row["high"]) == pytest.approx(stats.binomtest(wrong.sum(), 500).proportion_ci(0.9))
     assert row["simple_regret"] == pytest.approx(np.array([0, 0.02, 0.4])[runs.choice].mean())
-    assert row["mean_spend", "oracle"] == pytest.approx(runs.cost_sum.sum(dtype=float) / 500)
+    assert row["mean_spend"] == pytest.approx(runs.cost_sum.sum(dtype=float) / 500)
     np.testing.assert_array_equal(result.pulls[0], runs.pulls.mean(0))
 
 

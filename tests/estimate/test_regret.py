@@ -18,7 +18,7 @@ def test_the_figures_are_those_of_simulates_trials_in_the_users_units():
     regrets = runs.pulls[:, 1] * (8 * 2.5 - 8)
     expected = [regrets.mean(), stats.sem(regrets), *stats.ttest_1samp(regrets, 0).confidence_interval(0.9)]
     columns = ["regret", "stderr", "low", "high", "mean_reward", "mean_rounds"]
-    assert list(table) == ["mechanism", "alpha", "budget", "trials", *columns, "oracle"]
+    assert list(table) == ["mechanism", "alpha", "budget", "trials", *columns, "share_lost", "oracle"]
     np.testing.assert_allclose(table[columns].values[0], [*expected, runs.reward_sum.sum() / 64, runs.pulls.sum() / 64])
     error = jb.error_probability(problem, jb.BGreedy(), workers=1, **options).records[0]
     assert (error["error"], error["mean_spend"]) == (runs.choice.mean(), runs.cost_sum.sum() / 64)

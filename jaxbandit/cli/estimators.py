@@ -1,0 +1,102 @@
+"""`jaxbandit error`, `jaxbandit regret` and `jaxbandit plot`."""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import jaxbandit as jb
+from jaxbandit.cli import options as o
+from jaxbandit.cli.groups import Output, Source, Study
+
+
+def error(
+    source: Source,
+    study: Study,
+    output: Output,
+    top: o.Top = None,
+    method: o.Method = "plain",
+    tolerance: o.Tolerance = 0.0,
+) -> None:
+    """How often each mechanism misses the arm with the best reward per cost. Without -m: the standard ones."""
+    from jaxbandit.cli import parse, show
+
+    show.check(output)
+    problems = parse.problems(source)
+    if top not in (None, 1):
+        standard = ["uniform"] if study.budget else ["uniform", "sar"]
+    elif study.budget:
+        standard = _budgeted(source)
+    else:
+        standard = ["uniform", "se", "auto", "b-greedy:alpha=0:label=greedy" if source.log else "rcb"]
+    if (
+        "rcb" in standard
+        and not study.mechanism
+        and isinstance(problems, jb.Problem)
+        and math.isinf(jb.theory.hardness(problems).h1)
+    ):
+        standard.pop()
+        show.say("RCB is left out: its eta needs a finite H1, and this problem has none. Try -m rcb:alpha=1")
+    show.result(
+        _run(jb.error_probability, problems, standard, study, top=top, method=method, tolerance=tolerance), output
+    )
+
+
+def regret(source: Source, study: Study, output: Output) -> None:
+    """How much reward each policy loses. Without -m: the standard ones."""
+    from jaxbandit.cli import parse, show
+
+    show.check(output)
+    show.result(_run(jb.regret, parse.problems(source), _budgeted(source), study), output)
+
+
+def plot(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A result saved with --out.")],
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, a new PNG file beside it.")] = None,
+    view: Annotated[str | None, typer.Option(metavar="NAME", help="A column, or heat, compare or pulls.")] = None,
+    theory: o.Theory = False,
+    form: o.Format = o.Formats.table,
+) -> None:
+    """Show a saved result's table, and draw it."""
+    from jaxbandit.cli import show
+
+    if plot is None and (plot := file.with_suffix(".png")).exists():
+        raise ValueError(f"{plot} is already there; name the picture with --plot FILE")
+    show.check(output := Output(form, None, plot, theory))
+    show.result(jb.load(file), output, view)
+    show.say(f"The picture is {plot}")
+
+
+def _budgeted(source: Source) -> list[str]:
+    # The usual radii assume values that fill the range from 0 to 1, and a log's seldom do.
+    return (
+        ["uniform", "b-greedy:alpha=0:label=greedy", "ratio-ucb"]
+        if source.log
+        else ["uniform", "b-greedy", "m-ucb", "omega-ucb", "bts"]
+    )
+
+
+def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], study: Study, **more: Any) -> Any:
+    from jaxbandit.cli import parse
+
+    mechanisms = [parse.mechanism(spec) for spec in study.mechanism or standard]
+    more |= parse.horizons(study.rounds, study.budget) | parse.effort(study.trials, study.precision)
+    more |= {
+        name: getattr(study, name) for name in ("seed", "confidence", "chunk_size", "workers", "progress", "checkpoint")
+    }
+    more["baseline"] = None if study.baseline is None else parse.mechanism(study.baseline)
+    with ExitStack() as stack:
+        if study.scheduler is not None:
+            try:
+                from distributed import Client
+            except ImportError:
+                raise ValueError('--scheduler needs Dask: in the clone, pip install ".[dask]"') from None
+            client = stack.enter_context(Client(study.scheduler, timeout=10))
+            more |= {
+                "executor": client.get_executor(),
+                "workers": study.workers or max(1, sum(client.nthreads().values())),
+            }
+        return estimator(problems, mechanisms, **more)

@@ -1,0 +1,73 @@
+"""Sets of options that several commands take. A command names a set as one parameter, and gets it as one object."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from typing import Any
+
+from jaxbandit.cli import options as o
+
+
+@dataclass
+class Source:
+    problem: o.ProblemNames = None
+    reward_means: o.RewardMeans = None
+    cost_means: o.CostMeans = None
+    reward_law: o.RewardLaw = None
+    cost_law: o.CostLaw = None
+    log: o.Logs = None
+    arm: o.ArmColumns = None
+    reward: o.RewardColumn = None
+    cost: o.CostColumn = None
+    drop_missing: o.DropMissing = False
+    min_rows: o.MinRows = 1
+    exclude: o.Exclude = None
+    merge_alike: o.MergeAlike = None
+    sep: o.Separator = None
+    decimal: o.Decimal = None
+    encoding: o.Encoding = "utf-8-sig"
+
+
+@dataclass
+class Study:
+    rounds: o.Rounds = None
+    budget: o.Budget = None
+    mechanism: o.Mechanisms = None
+    trials: o.MaybeTrials = None
+    precision: o.Precision = None
+    baseline: o.Baseline = None
+    seed: o.Seed = 0
+    confidence: o.Confidence = 0.95
+    progress: o.Progress = None
+    workers: o.Workers = None
+    chunk_size: o.ChunkSize = None
+    checkpoint: o.Checkpoint = None
+    scheduler: o.Scheduler = None
+
+
+@dataclass
+class Output:
+    form: o.Format = o.Formats.table
+    out: o.Out = None
+    plot: o.Plot = None
+    theory: o.Theory = False
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it: with a parameter for every option."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
+    members = {
+        name: inspect.signature(groups[name]).parameters if name in groups else {name: own[name]} for name in own
+    }
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        grouped = {name: group(**{key: given.pop(key) for key in members[name]}) for name, group in groups.items()}
+        command(**given, **grouped)
+
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for group in members.values() for one in group.values()]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run

@@ -1,0 +1,66 @@
+"""Running trials on someone else's executor: other processes, or other machines."""
+
+import itertools
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from jaxbandit.estimate.chunks import Group, TallyOf, run_jobs
+from jaxbandit.estimate.ledger import Ledger
+from jaxbandit.estimate.progress import progress_bar
+from jaxbandit.estimate.settings import BATCH, Settings
+from jaxbandit.estimate.tally import Tally
+
+# A parcel's work, in `Job.work`'s units: a few seconds of one core, so that sending it is cheap beside running it.
+_PARCEL_WORK = 2e9
+
+
+def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger) -> None:
+    """Fill the ledger, with at most twice `workers` parcels in flight."""
+    import cloudpickle
+
+    work = [sum(job.work for job in group) for group in groups]
+    options = settings.seed, settings.chunk_size, min(BATCH, len(trials))
+
+    def parcels() -> Iterator[tuple[int, bytes, range]]:
+        for number, group in enumerate(groups):
+            # Mechanisms from a notebook or a script travel by value.
+            packed = cloudpickle.dumps((group, tally_of, *options))
+            size = min(int(_PARCEL_WORK / work[number]), len(trials) // (4 * settings.workers))
+            size = settings.chunk_size or BATCH * max(1, size // BATCH)
+            for span in ledger.missing(number, trials):
+                yield from ((number, packed, range(first, min(first + size, span.stop))) for first in span[::size])
+
+    waiting, running = parcels(), dict[Future[list[Tally]], tuple[int, range]]()
+    left = sum(work[number] * len(span) for number in range(len(groups)) for span in ledger.missing(number, trials))
+    submit: Callable[..., Any] = settings.executor.submit
+    with progress_bar(left, settings.progress) as advance:
+        try:
+            while True:
+                for number, packed, span in itertools.islice(waiting, 2 * settings.workers - len(running)):
+                    running[submit(_run_parcel, packed, span.start, span.stop)] = number, span
+                if not running:
+                    return
+                for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                    number, span = running.pop(future)
+                    ledger.record(number, span, future.result())
+                    advance(work[number] * len(span))
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def _run_parcel(packed: bytes, start: int, stop: int) -> list[Tally]:
+    group, tally_of, seed, chunk_size, batch = _unpack(packed)
+    # One thread, since the executor decides how many parcels run at once; and one chunk size, so one compilation.
+    settings = replace(Settings.checked(batch, seed, chunk_size, 1, False), batch=batch)
+    return run_jobs([group], range(start, stop), settings, tally_of)[0]
+
+
+@lru_cache(maxsize=2)
+def _unpack(packed: bytes) -> Any:
+    """Once for each worker, so that it keeps the same classes and tables, and so what it has compiled."""
+    return pickle.loads(packed)
