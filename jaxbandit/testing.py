@@ -4,6 +4,7 @@ import jax
 import numpy as np
 from scipy import special
 
+from jaxbandit.engine import jobs
 from jaxbandit.engine.simulate import simulate
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Task
@@ -26,7 +27,7 @@ def check_mechanism(mechanism: Mechanism) -> None:
         if not holds:
             raise AssertionError(f"{mechanism!r} {promise}")
 
-    for point in mechanism.grid():
+    for point in jobs.check_mechanism(mechanism).grid():
         horizon = {"budget": 40} if point.plans_by == "budget" else {"rounds": max(80, point.least_rounds(4))}
         point.prepare(_AWKWARD, Task(4, **horizon))
         runs, few = (jax.device_get(simulate(_AWKWARD, point, trials=n, **horizon)) for n in (_TRIALS, 16))

@@ -24,7 +24,7 @@ def error(
     """How often each mechanism misses the arm with the best reward per cost. Without -m: the standard ones."""
     from jaxbandit.cli import parse, show
 
-    show.check(output)
+    show.check(output, study.checkpoint)
     problems = parse.problems(source)
     if top not in (None, 1):
         standard = ["uniform"] if study.budget else ["uniform", "sar"]
@@ -49,7 +49,7 @@ def regret(source: Source, study: Study, output: Output) -> None:
     """How much reward each policy loses. Without -m: the standard ones."""
     from jaxbandit.cli import parse, show
 
-    show.check(output)
+    show.check(output, study.checkpoint)
     show.result(_run(jb.regret, parse.problems(source), _budgeted(source), study), output)
 
 
@@ -80,7 +80,7 @@ def _budgeted(source: Source) -> list[str]:
 
 
 def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], study: Study, **more: Any) -> Any:
-    from jaxbandit.cli import parse
+    from jaxbandit.cli import parse, show
 
     mechanisms = [parse.mechanism(spec) for spec in study.mechanism or standard]
     more |= parse.horizons(study.rounds, study.budget) | parse.effort(study.trials, study.precision)
@@ -95,6 +95,9 @@ def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], stud
             except ImportError:
                 raise ValueError('--scheduler needs Dask: in the clone, pip install ".[dask]"') from None
             client = stack.enter_context(Client(study.scheduler, timeout=10))
+            if not client.nthreads():
+                show.say("Waiting for a worker. If more will join later, give their number with --workers.")
+                client.wait_for_workers(1)
             more |= {
                 "executor": client.get_executor(),
                 "workers": study.workers or max(1, sum(client.nthreads().values())),

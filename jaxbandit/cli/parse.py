@@ -6,6 +6,8 @@ import re
 import sys
 from typing import Any
 
+import cloudpickle
+
 from jaxbandit.checks import MAX_TRIALS, look_up, whole
 from jaxbandit.cli import show
 from jaxbandit.cli.groups import Source
@@ -103,9 +105,11 @@ def mechanism(spec: str) -> Mechanism:
 def _own_class(module: str, name: str) -> type[Mechanism]:
     sys.path.append(os.getcwd())  # as `python -m` would have it, but behind what is installed
     try:
-        found = vars(importlib.import_module(module))
+        found = vars(imported := importlib.import_module(module))
     except (ImportError, SyntaxError) as error:
         raise ValueError(f"cannot import {module}: {error}") from None
+    if not module.startswith("jaxbandit"):
+        cloudpickle.register_pickle_by_value(imported)  # A cluster's workers may not have the file.
     classes = {key: one for key, one in found.items() if isinstance(one, type) and issubclass(one, Mechanism)}
     return look_up(f"mechanism in {module}", name, classes)
 

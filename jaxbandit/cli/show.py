@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 from jaxbandit.cli.groups import Output
 from jaxbandit.cli.options import Formats
@@ -15,7 +16,7 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def check(output: Output) -> None:
+def check(output: Output, checkpoint: Path | None = None) -> None:
     """Refuse before the work, not after it."""
     if output.plot is None and output.theory:
         raise ValueError("--theory draws on the plot; add --plot FILE")
@@ -25,6 +26,10 @@ def check(output: Output) -> None:
         raise ValueError(
             f"--out saves the whole result as .json, not {output.out.name!r}; for a table use --format csv"
         )
+    if output.out is not None and checkpoint is not None and output.out.resolve() == checkpoint.resolve():
+        raise ValueError("--out and --checkpoint must be different files")
+    if output.out is not None and output.out.is_file() and b'"jaxbandit result"' not in output.out.read_bytes()[:99]:
+        raise ValueError(f"{output.out} exists and is not a saved result; give --out another name")
     for path in filter(None, (output.plot, output.out)):
         if not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: there is no folder {path.parent}")

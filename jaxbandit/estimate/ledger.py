@@ -1,6 +1,5 @@
 """Which trials are done, and their tallies: in memory, or kept in a checkpoint file."""
 
-import inspect
 import os
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any
 
 import jaxbandit
 from jaxbandit.engine.jobs import Job
+from jaxbandit.estimate.fingerprint import describe
 from jaxbandit.estimate.tally import Tally, add
 from jaxbandit.results import files
 
@@ -84,10 +84,10 @@ def ledger_for(path: Any, groups: list[list[Job]], details: dict[str, Any], tria
         "problems": [problems[job.problem] for job in jobs],
         "horizons": [(job.horizons, job.top, type(job.driver).__name__) for job in jobs],
         "mechanisms": [
-            [[(type(one).__name__, repr(one.settings)) for one in job.given] for job in group] for group in groups
+            [[(type(one).__name__, describe(one.settings)) for one in job.given] for job in group] for group in groups
         ],
         "sources of the mechanisms": [
-            _source(cls) for cls in dict.fromkeys(type(one[0]) for job in jobs for one in (job.given, job.mechanisms))
+            describe(cls) for cls in dict.fromkeys(type(one[0]) for job in jobs for one in (job.given, job.mechanisms))
         ],
         "versions of jaxbandit": jaxbandit.__version__,
     }
@@ -102,29 +102,3 @@ def ledger_for(path: Any, groups: list[list[Job]], details: dict[str, Any], tria
         finally:
             if checkpoint.whole:
                 checkpoint.write()
-
-
-def _source(cls: type) -> list[str]:
-    """The code of a class and its bases, and of the plain functions and numbers that their methods name."""
-    pieces, queue, seen = [], [item for base in cls.__mro__ for item in vars(base).items()], set()
-    for name, value in queue:
-        value = getattr(value, "fget", getattr(value, "__func__", value))
-        if isinstance(value, int | float) and name != "__firstlineno__":
-            pieces.append(f"{name}={value}")
-        elif inspect.isfunction(value) and value not in seen and not name.startswith("__"):
-            seen.add(value)
-            codes = [value.__code__]
-            for code in codes:
-                codes += [one for one in code.co_consts if inspect.iscode(one)]
-                constants = [
-                    sorted(map(repr, one)) if isinstance(one, frozenset) else one
-                    for one in code.co_consts
-                    if not inspect.iscode(one)
-                ]
-                pieces.append(f"{name}{code.co_code.hex()}{constants!r}{code.co_names}")
-                queue += [(used, value.__globals__[used]) for used in code.co_names if used in value.__globals__]
-            queue += [
-                (free, cell.cell_contents)
-                for free, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-            ]
-    return pieces

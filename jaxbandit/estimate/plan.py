@@ -71,13 +71,15 @@ def rounds_needed(
     settings = replace(Settings.checked(1, seed, None, workers, progress), batch=BATCH)
     measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
     needed = _search(problem, mechanism, target, precision, most, max_rounds is None, measure, settings)
-    if not (rows := bootstrap.rows_of(problem)) or not resamples or needed.rounds is None:
+    if not (rows := bootstrap.rows_of(problem)):
         return needed
+    notes = [needed.note, bootstrap.doubt(bootstrap.summary(problem, settings.seed))]
+    if not resamples or needed.rounds is None:
+        return replace(needed, note=" ".join(filter(None, notes)))
     rng, most = np.random.default_rng(settings.seed), min(most, max(_FURTHEST * needed.rounds, 10_000))
     logs = (bootstrap.resampled(problem, rows, rng) for _ in range(resamples))
     found = [_search(log, mechanism, target, None, most, True, measure, settings).rounds for log in logs]
     reached = [needed.rounds, *filter(None, found)]
-    notes = [needed.note, bootstrap.doubt(bootstrap.summary(problem, settings.seed))]
     notes += [f"{found.count(None)} of {resamples} resampled logs need too many rounds to find"] * (None in found)
     return replace(
         needed,

@@ -64,7 +64,7 @@ class Settings:
             checks.whole("seed", seed, 0, checks.MAX_SEED),
             precision,
             None if chunk_size is None else checks.whole("chunk_size", chunk_size, 1, checks.MAX_TRIALS),
-            checks.whole("workers", workers, 1, 1024),
+            checks.whole("workers", workers, 1, 1024 if executor is None else 10**6),
             None if progress is None else bool(progress),
             devices,
             batch=None if precision is None else BATCH,

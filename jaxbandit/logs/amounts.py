@@ -30,8 +30,11 @@ def decimal_mark(cells: pd.Series, sep: str, source: str) -> str:
     return last if shown.count(last) == 1 else ".,".replace(last, "")
 
 
-def amounts(cells: pd.Series, decimal: str) -> tuple[Floats, np.ndarray]:
-    """The values, NaN where a cell is not a number; and which cells are missing rather than wrong."""
+def amounts(cells: pd.Series, decimal: str, currencies: set[str]) -> tuple[Floats, np.ndarray]:
+    """The values, NaN where a cell is not a number; and which cells are missing rather than wrong.
+
+    `currencies` collects the signs seen in this column, over all files.
+    """
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(float, na_value=np.nan), cells.isna().to_numpy()
     codes, distinct = pd.factorize(cells.fillna(""))
@@ -42,10 +45,11 @@ def amounts(cells: pd.Series, decimal: str) -> tuple[Floats, np.ndarray]:
         else np.full(len(texts), np.nan)
     )
     rest = texts[np.isnan(values)].str.strip()
-    if len({sign for text in rest for sign in re.findall("[$€£¥₹]", text)}) == 1:  # Two currencies cannot be added.
+    currencies.update(sign for text in rest for sign in re.findall("[$€£¥₹]", text))
+    if len(currencies) == 1:  # Two currencies cannot be added.
         rest = rest.str.replace(_CURRENCY, "", regex=True)
     group, mark = re.escape(".,".replace(decimal, "")), re.escape(decimal)
-    valid = rest.str.fullmatch(rf"[+-]?(\d{{1,3}}(({group}|{_GAPS})\d{{3}})+|\d*)({mark}\d*)?([eE][+-]?\d+)?")
+    valid = rest.str.fullmatch(rf"[+-]?([1-9]\d{{0,2}}(({group}|{_GAPS})\d{{3}})+|\d*)({mark}\d*)?([eE][+-]?\d+)?")
     cleaned = rest[valid].str.replace(f"{group}|{_GAPS}", "", regex=True).str.replace(decimal, ".")
     values[cleaned.index] = pd.to_numeric(cleaned, errors="coerce")
     missing = np.zeros(len(texts), bool)

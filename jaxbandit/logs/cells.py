@@ -50,6 +50,8 @@ def read_cells(path: Path, wanted: list[str], sep: str | None, encoding: str, mo
                 skipinitialspace=True,
                 nrows=most + 2,
             )
+            file.seek(0)
+            wraps = len(table) <= most and sum(1 for _ in file) > start + len(table)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {encoding.removesuffix('-sig')} text; set encoding (--encoding), such as cp1252 or utf-16"
@@ -60,6 +62,8 @@ def read_cells(path: Path, wanted: list[str], sep: str | None, encoding: str, mo
             f"cannot read {path} as a table{counting}: {str(error).rpartition('error: ')[2].strip()}"
         ) from None
     table.index += start + 1
+    if wraps:
+        _refuse_swallowed_rows(table, sep, path)
     return _without_empty_rows(table.iloc[1:], places), sep
 
 
@@ -77,6 +81,16 @@ def _find_header(head: list[str], wanted: list[str], sep: str | None) -> tuple[i
         return shown, 0 if shown else sum(bool(cell.strip()) for cell in reading[2])
 
     return max(readings, key=fit)
+
+
+def _refuse_swallowed_rows(table: pd.DataFrame, sep: str, path: Path) -> None:
+    """A stray quote runs on to the next one. A cell of several lines is suspect if it has a row's separators."""
+    for column in table:
+        for line, cell in table[column][table[column].str.contains("[\r\n]")].items():
+            if cell.count(sep) >= table.shape[1] - 1:
+                raise ValueError(
+                    f"{path}, line {line}: a quote opens here and takes in the rows below; close or remove it"
+                )
 
 
 def _without_empty_rows(table: pd.DataFrame, places: list[int]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,7 +54,10 @@ def read_log(
     columns = checks.as_list("arm", arm), [reward] if cost is None else [reward, cost]
     excluded = set() if exclude is None else {str(name) for name in (exclude if checks.is_list(exclude) else [exclude])}
     sources = [source] if isinstance(source, pd.DataFrame) else checks.as_list("source", source)
-    rows = pd.concat([_rows(one, *columns, excluded, drop_missing, sep, decimal, encoding) for one in sources])
+    currencies = [set[str]() for _ in columns[1]]
+    rows = pd.concat(
+        [_rows(one, *columns, currencies, excluded, drop_missing, sep, decimal, encoding) for one in sources]
+    )
     for name in excluded - set(rows.arm.unique()):
         checks.look_up("arm to exclude", name, dict.fromkeys(rows.arm.dropna().unique()[:50]))
         raise ValueError(f"exclude must spell an arm's name exactly, not as {name!r}")
@@ -84,6 +88,7 @@ def _rows(
     source: Any,
     arms: list[str],
     numbers: list[str],
+    currencies: list[set[str]],
     excluded: set[str],
     drop: bool,
     sep: Any,
@@ -98,8 +103,10 @@ def _rows(
 
     if isinstance(source, pd.DataFrame):
         title, unit, sep = "the DataFrame", "row", ","
-        cells = source.iloc[:, locate(list(source.columns), arms + numbers, title)].set_axis(
-            range(len(arms + numbers)), axis=1
+        cells = (
+            source.infer_objects()
+            .iloc[:, locate(list(source.columns), arms + numbers, title)]
+            .set_axis(range(len(arms + numbers)), axis=1)
         )
     elif isinstance(source, str | os.PathLike):
         title, unit = str(source), "line"
@@ -118,19 +125,18 @@ def _rows(
     parts = [_names(cells[column]) for column in range(len(arms))]
     rows = pd.DataFrame({"arm": parts[0] if len(arms) == 1 else parts[0].str.cat(parts[1:], " / ")})
     kept = ~rows.arm.isin(excluded).to_numpy()
-    totals = rows.arm.isin(
-        [
-            name
-            for name in rows.arm.tail(3).dropna()
-            if name.casefold().split(":")[0] in ("total", "totals", "grand total")
-        ]
-    )
-    refuse(
-        kept & totals.to_numpy() & (totals.sum() <= 3),
-        0,
-        "is {}, which looks like a row of totals; leave it out with exclude (--exclude)",
-    )
+    if len(arms) > 1 and rows.arm.nunique() < len(pd.concat(parts, axis=1).dropna().drop_duplicates()):
+        raise ValueError(f"{title}: two different arms get the same name when their columns are joined with ' / '")
     for column, part in enumerate(parts):
+        counts = part.value_counts()
+        totals = [name for name in counts.index[counts <= 3] if re.fullmatch(r"(grand |sub)?totals?(:.*)?", name, re.I)]
+        if len(totals) and (suspect := kept & part.isin(totals).to_numpy()).any():
+            name = str(rows.arm[suspect].iloc[0]).replace("{", "{{").replace("}", "}}")
+            refuse(
+                suspect,
+                column,
+                f"is {{}}, which looks like a row of totals; leave it out with exclude=[{name!r}] (--exclude)",
+            )
         refuse(part.isna().to_numpy() & (not drop), column, blank)
     written = [
         cells[column][kept]
@@ -139,12 +145,12 @@ def _rows(
     ]
     decimal = decimal or (decimal_mark(pd.concat(written), sep, title) if written else ".")
     for number, column in enumerate(range(len(arms), cells.shape[1])):
-        values, missing = amounts(cells[column], decimal)
+        values, missing = amounts(cells[column], decimal, currencies[number])
         refuse(kept & missing & (not drop), column, blank)
         refuse(
             kept & ~missing & np.isnan(values),
             column,
-            f"holds {{}}, which is not a number with the decimal mark {decimal!r}",
+            f"holds {{}}, which is not a number in one currency with the decimal mark {decimal!r}",
         )
         refuse(kept & (values < 0), column, "holds the negative value {}; rewards and costs must be at least 0")
         refuse(kept & (values > LARGEST), column, f"holds {{}}, and the limit is {LARGEST:g}")
@@ -158,7 +164,7 @@ def _names(cells: "pd.Series") -> "pd.Series":
 
     codes, distinct = pd.factorize(cells)
     names = pd.Series([*distinct, ""], dtype=object).map(str).str.strip().str.normalize("NFC")
-    return pd.Series(names.where(names != "").to_numpy(object)[codes], dtype=object)
+    return pd.Series(names.where(~names.isin(["", "--"])).to_numpy(object)[codes], dtype=object)
 
 
 def _merged(arms: "pd.Series", allowed: bool) -> "pd.Series":

@@ -11,12 +11,16 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from unittest import mock
 
+import jax
 import pytest
 
 import jaxbandit as jb
 from jaxbandit.cli.main import main
 from jaxbandit.estimate import chunks
-from tests.helpers import ROOT, reference_problem
+from jaxbandit.estimate.fingerprint import describe
+from jaxbandit.mechanisms.registry import BUILT_IN
+from jaxbandit.results import files
+from tests.helpers import ROOT, reference_problem, run_python
 
 TINY, SE = reference_problem("tiny"), jb.SuccessiveElimination()
 LINE = "error --reward-means .3,.6,.2 --cost-means .5,.4,.3 -m se --rounds 30 --format json"
@@ -131,3 +135,29 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(capsys):
             main(f"{LINE} --trials 6400 --chunk-size 64 --scheduler {cluster.scheduler_address}".split())
         assert cluster.workers[0].pid != victim and len(finished) >= 100
     assert json.loads(capsys.readouterr().out) == run(trials=6400)
+
+
+def test_a_fingerprint_sees_defaults_data_and_jitted_helpers():
+    def rule(default=0, table=0, inside=0):
+        settings, helper = {"c": table}, jax.jit(lambda n: n + inside)
+
+        class Rule(jb.IndexMechanism):
+            def index(self, stats, c=default):
+                return helper(stats.pulls) + settings["c"] + c
+
+        return json.dumps(describe(Rule))
+
+    assert len({rule(), rule(), rule(default=1), rule(table=1), rule(inside=1)}) == 4
+
+
+def test_fingerprints_are_the_same_in_another_process():
+    code = "from jaxbandit.estimate.ledger import describe, files\nfrom jaxbandit.mechanisms.registry import BUILT_IN\n"
+    here = files.digest([describe(cls) for cls in BUILT_IN.values()])
+    assert run_python(f"{code}print(files.digest([describe(cls) for cls in BUILT_IN.values()]))").strip() == here
+
+
+def test_out_never_replaces_a_checkpoint(tmp_path, capsys):
+    run(checkpoint=tmp_path / "c.json")
+    with pytest.raises(SystemExit, match="2"):
+        main(f"{LINE} --out {tmp_path}/c.json".split())
+    assert "is not a saved result" in capsys.readouterr().err and trials_done(tmp_path / "c.json") == 640
