@@ -25,6 +25,7 @@ _MAX_OUTPUTS = 2**24
 _LONG_ON_A_CPU = 3e8
 
 Group = list[Job]
+Started = tuple[Future[list[Tally]], int, range]  # with its group and its trials
 TallyOf = Callable[[Job, Any, dict[Any, Any]], Tally]
 
 
@@ -69,26 +70,40 @@ def run_jobs(
 
     ledger = ledger or Ledger(len(groups))
     spans = [ledger.missing(number, trials) for number in range(len(groups))]
-    chunks, running = _chunks(groups, sizes, spans, settings), dict[Future[list[Tally]], Chunk]()
-    with progress_bar(
-        sum(each * sum(map(len, left)) for each, left in zip(work, spans, strict=True)), settings.progress
-    ) as advance:
-        pool = ThreadPoolExecutor(settings.workers)
+    pool = ThreadPoolExecutor(settings.workers)
+    started = (
+        (pool.submit(run, chunk), chunk.group, range(chunk.first, chunk.first + chunk.trials))
+        for chunk in _chunks(groups, sizes, spans, settings)
+    )
+    try:
+        collect(started, work, trials, ledger, settings)
+    finally:
+        tile.abandoned.add(ticket)
+        pool.shutdown(cancel_futures=True)
+        tile.abandoned.remove(ticket)
+    return ledger.tallies
+
+
+def collect(started: Iterator[Started], work: list[float], trials: range, ledger: Ledger, settings: Settings) -> None:
+    """Record each future's tallies in the ledger. Drawing from `started` submits one, and at most twice `workers`
+    are drawn ahead. `work` is that of one trial of each group."""
+    left = sum(each * len(span) for number, each in enumerate(work) for span in ledger.missing(number, trials))
+    running: dict[Future[list[Tally]], tuple[int, range]] = {}
+    with progress_bar(left, settings.progress) as advance:
         try:
             while True:
-                for chunk in itertools.islice(chunks, 2 * settings.workers - len(running)):
-                    running[pool.submit(run, chunk)] = chunk
+                for future, number, span in itertools.islice(started, 2 * settings.workers - len(running)):
+                    running[future] = number, span
                 if not running:
-                    return ledger.tallies
+                    return
                 # With a timeout, Ctrl-C is heard on every system.
                 for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                    number, _, first, count = running.pop(future)
-                    ledger.record(number, range(first, first + count), future.result())
-                    advance(work[number] * count)
+                    number, span = running.pop(future)
+                    ledger.record(number, span, future.result())
+                    advance(work[number] * len(span))
         finally:
-            tile.abandoned.add(ticket)
-            pool.shutdown(cancel_futures=True)
-            tile.abandoned.remove(ticket)
+            for future in running:
+                future.cancel()
 
 
 def _kind(job: Job) -> type:

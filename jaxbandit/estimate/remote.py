@@ -1,16 +1,13 @@
 """Running trials on someone else's executor: other processes, or other machines."""
 
-import itertools
 import pickle
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from jaxbandit.estimate.chunks import Group, TallyOf, run_jobs
+from jaxbandit.estimate.chunks import Group, TallyOf, collect, run_jobs
 from jaxbandit.estimate.ledger import Ledger
-from jaxbandit.estimate.progress import progress_bar
 from jaxbandit.estimate.settings import BATCH, Settings
 from jaxbandit.estimate.tally import Tally
 
@@ -34,23 +31,11 @@ def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_o
             for span in ledger.missing(number, trials):
                 yield from ((number, packed, range(first, min(first + size, span.stop))) for first in span[::size])
 
-    waiting, running = parcels(), dict[Future[list[Tally]], tuple[int, range]]()
-    left = sum(work[number] * len(span) for number in range(len(groups)) for span in ledger.missing(number, trials))
-    submit: Callable[..., Any] = settings.executor.submit
-    with progress_bar(left, settings.progress) as advance:
-        try:
-            while True:
-                for number, packed, span in itertools.islice(waiting, 2 * settings.workers - len(running)):
-                    running[submit(_run_parcel, packed, span.start, span.stop)] = number, span
-                if not running:
-                    return
-                for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                    number, span = running.pop(future)
-                    ledger.record(number, span, future.result())
-                    advance(work[number] * len(span))
-        finally:
-            for future in running:
-                future.cancel()
+    started = (
+        (settings.executor.submit(_run_parcel, packed, span.start, span.stop), number, span)
+        for number, packed, span in parcels()
+    )
+    collect(started, work, trials, ledger, settings)
 
 
 def _run_parcel(packed: bytes, start: int, stop: int) -> list[Tally]:
