@@ -33,11 +33,11 @@ def errors(problem, mechanism, rounds, trials, name="jaxbandit", checkpoint=Fals
     return Contender(name, run, trials)
 
 
-def baseline_errors(name, function, problem, rounds, batch, batches=1):
+def baseline_errors(name, problem, mechanism, rounds, batch, batches=1):
     def run(trials, seed):
-        one_batch = getattr(import_module(f"benchmarks.{name.lower()}_baselines"), function)
-        choices = np.concatenate([one_batch(problem, rounds, batch, seed * batches + i) for i in range(batches)])
-        error = 1 - problem.correct()[choices].mean()
+        one_batch = import_module(f"benchmarks.{name.lower()}_baselines").choices
+        choices = [one_batch(problem, mechanism, rounds, batch, seed * batches + i) for i in range(batches)]
+        error = 1 - problem.correct()[np.concatenate(choices)].mean()
         return error, math.sqrt(error * (1 - error) / trials), rounds
 
     return Contender(name, run, batch * batches, compiles=name != "NumPy")
@@ -48,16 +48,16 @@ def rcb(arms, rounds, trials):
     return [
         errors(problem, jb.RCB(), rounds, trials),
         errors(problem, jb.RCB(eta=PAPER_ETAS), rounds, trials // 10, name="jaxbandit, 14 etas"),
-        baseline_errors("NumPy", "rcb", problem, rounds, 8192 if arms == 10 else 4096),
-        baseline_errors("Numba", "rcb", problem, rounds, trials // 25),
-        baseline_errors("JAX", "rcb", problem, rounds, 2048 if arms == 10 else 256),
+        baseline_errors("NumPy", problem, jb.RCB(), rounds, 8192 if arms == 10 else 4096),
+        baseline_errors("Numba", problem, jb.RCB(), rounds, trials // 25),
+        baseline_errors("JAX", problem, jb.RCB(), rounds, 2048 if arms == 10 else 256),
     ]
 
 
-def against_numpy(problem, mechanism, function, rounds, trials, batch, batches=1):
+def against_numpy(problem, mechanism, rounds, trials, batch, batches=1):
     return [
         errors(problem, mechanism, rounds, trials),
-        baseline_errors("NumPy", function, problem, rounds, batch, batches),
+        baseline_errors("NumPy", problem, mechanism, rounds, batch, batches),
     ]
 
 
@@ -98,33 +98,25 @@ INDEX_POLICIES = {
     "omega-ucb": jb.OmegaUCB(),
 }
 TEN, BETA = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
-UNTUNED = jb.Problem(*map(jb.Bernoulli, np.random.default_rng(7).uniform(0.1, 0.9, (2, 23))))
-
-_rng = np.random.default_rng(8)
-_arm, _cost = _rng.integers(0, 12, 20_000), _rng.exponential(2, 20_000)
-LOG = jb.Problem.from_samples(_arm, _rng.poisson(_cost * (1 + _arm / 30)), _cost)
 
 CASES = {
     "rcb-10": rcb(10, 10_000, 200_000),
     "rcb-50": rcb(50, 35_000, 50_000),
-    "rcb-beta-10": against_numpy(BETA, jb.RCB(), "rcb", 10_000, 40_000, 2048),
-    "rcb-23-short": against_numpy(UNTUNED, jb.RCB(), "rcb", 300, 500_000, 8192, 10),
-    "uniform-10": against_numpy(TEN, jb.Uniform(), "uniform", 10_000, 20_000_000, 16_384, 100),
-    "se-10": against_numpy(TEN, jb.SuccessiveElimination(), "elimination", 10_000, 4_000_000, 65_536, 3),
+    "rcb-beta-10": against_numpy(BETA, jb.RCB(), 10_000, 40_000, 2048),
+    "uniform-10": against_numpy(TEN, jb.Uniform(), 10_000, 20_000_000, 16_384, 100),
+    "se-10": against_numpy(TEN, jb.SuccessiveElimination(), 10_000, 4_000_000, 8192, 24),
     **{f"{name}-10": regrets(10, policy, 2_000, 12_000, 4096) for name, policy in INDEX_POLICIES.items()},
     **{f"{name}-50": regrets(50, policy, 2_000, 4_000, 1024) for name, policy in INDEX_POLICIES.items()},
     "m-ucb-50-long": regrets(50, INDEX_POLICIES["m-ucb"], 100_000, 4_000, 512),
     "bts-10": regrets(10, jb.BudgetedThompson(), 2_000, 2_000, 512),
     "bts-50": regrets(50, jb.BudgetedThompson(), 2_000, 500, 128),
     "ratio-ucb-10": regrets(10, jb.RatioUCB(), 2_000, 12_000, 4096),
-    "halving-10": against_numpy(TEN, jb.SequentialHalving(), "halving", 10_000, 4_000_000, 65_536, 5),
-    "sar-10": against_numpy(TEN, jb.SuccessiveAcceptsRejects(), "accepts_rejects", 10_000, 2_000_000, 65_536, 2),
-    "adaptive-rcb-10": against_numpy(TEN, jb.AdaptiveRCB(), "adaptive_rcb", 10_000, 50_000, 4096),
-    "top-two-10": against_numpy(TEN, jb.TopTwo(), "top_two", 10_000, 50_000, 4096, 2),
-    "auto-10": against_numpy(TEN, jb.Auto(), "auto", 10_000, 50_000, 4096, 2),
+    "halving-10": against_numpy(TEN, jb.SequentialHalving(), 10_000, 4_000_000, 8192, 40),
+    "sar-10": against_numpy(TEN, jb.SuccessiveAcceptsRejects(), 10_000, 2_000_000, 8192, 16),
+    "adaptive-rcb-10": against_numpy(TEN, jb.AdaptiveRCB(), 10_000, 50_000, 4096),
+    "top-two-10": against_numpy(TEN, jb.TopTwo(), 10_000, 50_000, 4096, 2),
+    "auto-10": against_numpy(TEN, jb.Auto(), 10_000, 50_000, 4096, 2),
     "own-rcb-10": [errors(TEN, jb.RCB(), 10_000, 200_000), errors(TEN, OwnRCB(), 10_000, 200_000, "a user's copy")],
-    "log-uniform": against_numpy(LOG, jb.Uniform(), "uniform_on_log", 2_000, 200_000, 256, 100),
-    "log-rcb": against_numpy(LOG, jb.RCB(), "rcb", 2_000, 100_000, 4096, 2),
     "checkpoint": [
         errors(TEN, jb.RCB(), 10_000, 200_000),
         errors(TEN, jb.RCB(), 10_000, 200_000, "with a checkpoint", True),

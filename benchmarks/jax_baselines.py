@@ -30,7 +30,8 @@ def _rcb(means, alpha, keys, rounds):
     return jax.vmap(trial)(keys)
 
 
-def rcb(problem, rounds, trials, seed, eta=16):
-    """Bernoulli arms."""
+def choices(problem, mechanism, rounds, trials, seed):
+    """RCB on Bernoulli arms."""
+    alpha = mechanism.eta * rounds / hardness(problem).h1
     means, keys = jnp.array([problem.reward.mean, problem.cost.mean]), jax.random.split(jax.random.key(seed), trials)
-    return np.asarray(_rcb(means, eta * rounds / hardness(problem).h1, keys, rounds))
+    return np.asarray(_rcb(means, alpha, keys, rounds))

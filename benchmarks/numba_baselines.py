@@ -35,6 +35,7 @@ def _rcb(reward_means, cost_means, alpha, rounds, trials, seed):
     return choices
 
 
-def rcb(problem, rounds, trials, seed, eta=16):
-    """Bernoulli arms."""
-    return _rcb(problem.reward.mean, problem.cost.mean, eta * rounds / hardness(problem).h1, rounds, trials, seed)
+def choices(problem, mechanism, rounds, trials, seed):
+    """RCB on Bernoulli arms."""
+    alpha = mechanism.eta * rounds / hardness(problem).h1
+    return _rcb(problem.reward.mean, problem.cost.mean, alpha, rounds, trials, seed)

@@ -1,50 +1,17 @@
-"""What a careful NumPy user would write: vectorised over a cache-sized batch of trials, in float32.
-
-Each function returns the arm that each trial names. All assume that reward and cost are both random.
-"""
+"""Finding the best arm, as a careful NumPy user would write it: vectorised over a batch of trials, in float32."""
 
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.hardness import hardness
-
-f32 = np.float32
-
-
-def sampler(law, rng):
-    """A function from an array of arms to one draw for each."""
-    if isinstance(law, jb.Bernoulli):
-        p = law.mean.astype(f32)
-        return lambda arm: rng.random(arm.shape, f32) < p.take(arm)
-    return lambda arm: rng.beta(law.a.take(arm), law.b.take(arm)).astype(f32)
+from benchmarks import numpy_draws as draws
+from benchmarks.numpy_draws import f32
+from jaxbandit.engine.batches import Batches
 
 
-def pair_sampler(problem, rng):
-    """A function from an array of arms to a reward and a cost for each, scaled as jaxbandit scales them."""
-    reward, cost = problem.reward, problem.cost
-    if not hasattr(reward, "starts"):
-        draw_reward, draw_cost = sampler(reward, rng), sampler(cost, rng)
-        return lambda arm: (draw_reward(arm), draw_cost(arm))
-    (rewards, costs), counts = (
-        ((law.values / law.scale).astype(f32) for law in (reward, cost)),
-        reward.counts.astype(f32),
-    )
-
-    def draw(arm):
-        rows = reward.starts.take(arm) + (rng.random(arm.shape, f32) * counts.take(arm)).astype(int)
-        return rewards.take(rows), costs.take(rows)
-
-    return draw
-
-
-def uniform_on_log(problem, rounds, trials, seed):
-    rng, arms, reward = np.random.default_rng(seed), problem.arms, problem.reward
-    pairs, sums = (reward.values + 1j * problem.cost.values).astype(np.complex64), []
-    for arm, (start, count) in enumerate(zip(reward.starts, reward.counts, strict=True)):
-        pulls = rounds // arms + (1 <= arm <= rounds % arms)
-        sums.append(pairs.take(rng.integers(start, start + count, (trials, pulls))).sum(1))
-    return best(ratio(np.real(sums).T, np.imag(sums).T), rng)
+def choices(problem, mechanism, rounds, trials, seed):
+    """The arm that each trial names."""
+    task = jb.Task(problem.arms, rounds)
+    return _BY_CLASS[type(mechanism)](problem, mechanism, task, trials, np.random.default_rng(seed))
 
 
 def best(score, rng):
@@ -58,33 +25,40 @@ def best(score, rng):
 
 def ratio(reward, cost):
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(reward == 0, 0, reward.astype(f32) / cost.astype(f32))
+        return np.where(reward == 0, 0, reward / cost)
 
 
-def rcb(problem, rounds, trials, seed, eta=16, ends=()):
-    """Only the pulled arm's index is recomputed. Each trial's arms are shuffled, so `argmax` favours none.
+def shuffled(arms, trials, rng):
+    """Each trial's arms in an order of its own, so that `argmax` favours none."""
+    return rng.permuted(np.tile(np.arange(arms), (trials, 1)), axis=1)
 
-    At each of the rounds `ends`, H1 is estimated afresh, as in AdaptiveRCB.
-    """
-    rng, arms = np.random.default_rng(seed), problem.arms
-    alpha = f32(eta * rounds / (arms if ends else hardness(problem).h1))
-    draw = pair_sampler(problem, rng)
+
+def _rcb(problem, mechanism, task, trials, rng):
+    """Only the pulled arm's index is recomputed. AdaptiveRCB estimates H1 afresh at the end of each epoch."""
+    (arms, rounds), draw = (task.arms, task.rounds), draws.pulls(problem, rng)
+    adapts, cost_is_random = isinstance(mechanism, jb.AdaptiveRCB), not isinstance(problem.cost, jb.Constant)
+    ends = {end: epoch for epoch, end in enumerate(mechanism.epochs(task)[:-1])} if adapts else {}
+    alpha = f32(mechanism.eta * rounds / (arms if adapts else jb.theory.hardness(problem).h1))
 
     def index(alpha, n, reward, cost):
         radius = np.sqrt(alpha * n)
+        if not cost_is_random:
+            return (reward + radius) / cost
         low = cost - radius
         return np.where(low > 0, (reward + radius) / np.maximum(low, f32(1e-9)), f32(1e30) / n)
 
-    arm_at = rng.permuted(np.tile(np.arange(arms), (trials, 1)), axis=1).ravel()
+    arm_at = shuffled(arms, trials, rng).ravel()
     pulls, rewards, costs = np.ones(arm_at.shape, f32), *(x.astype(f32) for x in draw(arm_at))
     cached, starts = index(alpha, pulls, rewards, costs), np.arange(trials) * arms
     for made in range(arms, rounds):
         if made in ends:
             r, c = ((sums / pulls).reshape(trials, arms) for sums in (rewards, costs))
-            r1, c1 = (np.take_along_axis(x, (r / c).argmax(1)[:, None], 1) for x in (r, c))
-            rho = (r1 * c - r * c1) / (r1 + c1 + r + c)
-            floor = np.sort(rho)[:, [-1 - ends.index(made)]]
-            alpha = eta * rounds / ((np.maximum(rho, floor) ** -2).sum(1) + np.maximum(c1**-2 - floor**-2, 0)[:, 0])
+            r1, c1 = (np.take_along_axis(x, ratio(r, c).argmax(1)[:, None], 1) for x in (r, c))
+            with np.errstate(all="ignore"):
+                rho = (r1 * c - r * c1) / (r1 + r + c1 + c)
+                floor = np.sort(rho)[:, [-1 - ends[made]]]
+                h1 = (np.maximum(rho, floor) ** -2).sum(1) + np.maximum(c1**-2 - floor**-2, 0)[:, 0]
+            alpha = f32(mechanism.eta * rounds) / np.where(np.isfinite(h1), h1, arms)
             cached = index(np.repeat(alpha, arms), pulls, rewards, costs)
         at = starts + cached.reshape(trials, arms).argmax(1)
         reward, cost = draw(arm_at.take(at))
@@ -93,111 +67,102 @@ def rcb(problem, rounds, trials, seed, eta=16, ends=()):
     return arm_at[starts + best(ratio(rewards, costs).reshape(trials, arms), rng)]
 
 
-def uniform(problem, rounds, trials, seed):
-    """Bernoulli arms: one binomial draw for each arm and law. An arm at a time, so that NumPy reuses its set-up."""
-    rng, arms = np.random.default_rng(seed), problem.arms
-    pulls = [rounds // arms + (1 <= arm <= rounds % arms) for arm in range(arms)]
-    reward, cost = (
-        np.stack([rng.binomial(n, p, trials) for n, p in zip(pulls, law.mean, strict=True)], 1)
-        for law in (problem.reward, problem.cost)
-    )
+def _uniform(problem, mechanism, task, trials, rng):
+    draw, (sweeps, spare) = draws.sums(problem, rng), divmod(task.rounds, task.arms)
+    reward, cost = np.stack([draw(arm, sweeps + (1 <= arm <= spare), (trials,)) for arm in range(task.arms)], 2)
     return best(ratio(reward, cost), rng)
 
 
-def adaptive_rcb(problem, rounds, trials, seed):
-    mechanism = jb.AdaptiveRCB()
-    return rcb(problem, rounds, trials, seed, f32(mechanism.eta), mechanism.epochs(Task(problem.arms, rounds))[:-1])
+def _eliminate(problem, mechanism, task, trials, rng):
+    """Elimination and halving. The arrays hold only the survivors, and phases with no pulls are skipped."""
+    draw, alive = draws.sums(problem, rng), shuffled(task.arms, trials, rng)
+    phases, sums = [phase for phase in mechanism.schedule(task) if phase[1]], np.zeros((2, *alive.shape), f32)
+    for (count, pulls), (kept, _) in zip(phases, [*phases[1:], (1, 0)], strict=True):
+        sums += draw(alive, pulls, alive.shape)
+        ratios, rows = ratio(*sums), np.arange(trials)
+        if kept == count - 1:
+            worst = best(-ratios, rng)
+            alive[rows, worst], sums[:, rows, worst] = alive[:, -1], sums[:, :, -1]
+            alive, sums = alive[:, :-1], sums[:, :, :-1]
+        else:
+            noisy = ratios.clip(max=1e6) + 1e-9 * rng.random(ratios.shape)
+            at = noisy.argpartition(count - kept)[:, count - kept :] + count * rows[:, None]
+            alive, sums = alive.take(at), sums.reshape(2, -1).take(at, 1)
+    return alive[:, 0]
 
 
-def _phases(problem, mechanism, rounds, trials, rng):
-    """Bernoulli arms: one binomial draw for each phase, surviving arm and law. Yields the survivors, to be changed in
-    place, and their ratios, both [trials, arms]."""
-    arms = problem.arms
-    alive, (reward, cost) = np.ones((arms, trials), bool), np.zeros((2, arms, trials), f32)
-    for count, pulls in mechanism.schedule(Task(arms, rounds)):
-        for arm in range(arms):
-            rows = np.flatnonzero(alive[arm])
-            reward[arm, rows] += rng.binomial(pulls, problem.reward.mean[arm], len(rows))
-            cost[arm, rows] += rng.binomial(pulls, problem.cost.mean[arm], len(rows))
-        yield count, alive.T, ratio(reward, cost).T
-
-
-def elimination(problem, rounds, trials, seed):
-    rng = np.random.default_rng(seed)
-    for _, alive, ratios in _phases(problem, jb.SuccessiveElimination(), rounds, trials, rng):
-        alive[np.arange(trials), best(np.where(alive, -ratios, f32(-np.inf)), rng)] = False
-    return alive.argmax(1)
-
-
-def halving(problem, rounds, trials, seed):
-    rng = np.random.default_rng(seed)
-    for count, alive, ratios in _phases(problem, jb.SequentialHalving(), rounds, trials, rng):
-        scores = np.where(alive, ratios + 1e-9 * rng.random(ratios.shape), -1)
-        alive &= scores >= np.sort(scores)[:, [-((count + 1) // 2)]]
-    return alive.argmax(1)
-
-
-def accepts_rejects(problem, rounds, trials, seed):
+def _accepts_rejects(problem, mechanism, task, trials, rng):
     """For one place, which the leader wins only if it is further from the second than the last is from it."""
-    rng, rows, winner = np.random.default_rng(seed), np.arange(trials), np.full(trials, -1)
-    for count, alive, ratios in _phases(problem, jb.SuccessiveAcceptsRejects(), rounds, trials, rng):
-        ranked = np.sort(np.where(alive, ratios, f32(-1)))
-        accepts = (winner < 0) & (ranked[:, -1] - ranked[:, -2] > ranked[:, -1] - ranked[:, -count])
-        settled = best(np.where(alive, np.where(accepts[:, None], ratios, -ratios), f32(-np.inf)), rng)
-        alive[rows, settled], winner = False, np.where(accepts, settled, winner)
-    return np.where(winner < 0, alive.argmax(1), winner)
+    draw, alive, rows = draws.sums(problem, rng), shuffled(task.arms, trials, rng), np.arange(trials)
+    sums, winner = np.zeros((2, *alive.shape), f32), np.full(trials, -1)
+    for _, pulls in mechanism.schedule(task):
+        if pulls:
+            sums += draw(alive, pulls, alive.shape)
+        ratios = ratio(*sums)
+        ranked = np.sort(ratios)
+        with np.errstate(invalid="ignore"):
+            accepts = (winner < 0) & (ranked[:, -1] - ranked[:, -2] > ranked[:, -1] - ranked[:, 0])
+        settled = best(np.where(accepts[:, None], ratios, -ratios), rng)
+        winner = np.where(accepts, alive[rows, settled], winner)
+        alive[rows, settled], sums[:, rows, settled] = alive[:, -1], sums[:, :, -1]
+        alive, sums = alive[:, :-1], sums[:, :, :-1]
+    return np.where(winner < 0, alive[:, 0], winner)
 
 
-def top_two(problem, rounds, trials, seed, borrowed=0, caution=1, lean=1):
-    """Bernoulli arms, in jaxbandit's batches: three binomial draws a batch. Only one arm's q and v are redone."""
-    rng, arms, rows = np.random.default_rng(seed), problem.arms, np.arange(trials)
-    n, paid, charged, both, q, v = np.zeros((6, trials, arms), f32)
+def _top_two(problem, mechanism, task, trials, rng):
+    """Top-two and Auto, in jaxbandit's batches. Only the pulled arm's q and v are redone."""
+    borrowed, caution, lean = (10, 1.2, 0.8) if isinstance(mechanism, jb.Auto) else (0, 1, 1)
+    arms, draw, plan = task.arms, draws.moments(problem, rng), Batches.plan(mechanism, task)
+    (n, q, v), sums, starts = (
+        np.zeros((3, trials, arms), f32),
+        np.zeros((5, trials, arms), f32),
+        np.arange(trials) * arms,
+    )
 
     def pull(arm, count):
-        ones, p = rng.binomial(count, problem.reward.mean[arm], trials), problem.cost.mean[arm]
-        joint = rng.binomial(ones, p)
-        more = count, ones, joint + rng.binomial(count - ones, p), joint
-        at = rows * arms + arm
-        m, r, c, rc = (sums.take(at) + f32(extra) for sums, extra in zip((n, paid, charged, both), more, strict=True))
+        at = starts + arm
+        m, (r, c, rr, cc, rc) = n.take(at) + count, (new := sums.reshape(5, -1).take(at, 1) + draw(arm, count))
+        sums.reshape(5, -1)[:, at], n.ravel()[at] = new, m
         with np.errstate(all="ignore"):
-            new = (
-                m,
-                r,
-                c,
-                rc,
-                np.log(ratio(r, c)).clip(-99, 99),
-                np.where(r * c > 0, (r + c - 2 * rc) / (r * c) * m * m / (m - 1), 0),
-            )
-        for sums, value in zip((n, paid, charged, both, q, v), new, strict=True):
-            sums.ravel()[at] = value
+            spread = rr / (r * r) + cc / (c * c) - 2 * rc / (r * c)
+            q.ravel()[at] = np.log(ratio(r, c)).clip(-99, 99)
+            v.ravel()[at] = np.where(spread > 1e-6 / m, spread * m * m / (m - 1), 0)
 
     def beliefs():
         if not borrowed:
             return q, np.maximum(v, f32(1e-12)), v > 0
-        known = paid * charged > 0
-        weight = known / known.sum(1, keepdims=True, dtype=f32)
-        mixed, off = (
-            (n * v + borrowed * (weight * v).sum(1, keepdims=True)) / (n + borrowed),
-            q - (weight * q).sum(1, keepdims=True),
-        )
+        known = sums[0] * sums[1] > 0
+        weight = known / known.sum(1, keepdims=True, dtype=f32).clip(1)
+        mixed = np.maximum((n * v + borrowed * (weight * v).sum(1, keepdims=True)) / (n + borrowed), f32(1e-12))
+        off = q - (weight * q).sum(1, keepdims=True)
         return q - known * off * mixed / (mixed + n * (weight * off * off).sum(1, keepdims=True)), mixed, known
 
     for arm in range(arms):
-        pull(arm, 9)
-    size = rounds // (40 * arms) // 8 * 8
-    for made in range(9 * arms, rounds, size):
+        pull(np.full(trials, arm), int(plan.warm_up))
+    for made in range(plan.warm_up * arms, task.rounds, plan.size):
         mean, var, known = beliefs()
         leader, noise, weight = best(mean, rng), var / n, n * n / var
-        at = rows * arms + leader
+        at = starts + leader
         evidence = (mean.take(at)[:, None] - mean) ** 2 / (2 * (noise.take(at)[:, None] + noise)) + caution * np.log(n)
         own = weight.take(at)
         evidence.ravel()[at], weight.ravel()[at] = np.inf, 0
-        arm = np.where(own < lean * weight.sum(1), leader, best(-evidence, rng))
-        waiting = np.flatnonzero(~known.all(1))
-        arm[waiting] = best(np.where(known[waiting], -np.inf, -n[waiting]), rng)
-        pull(arm, min(size, rounds - made))
+        arm, unknown = (
+            np.where(own < lean * weight.sum(1), leader, best(-evidence, rng)),
+            ~known & (n * arms < task.rounds),
+        )
+        waiting = np.flatnonzero(unknown.any(1))
+        arm[waiting] = best(np.where(unknown[waiting], -n[waiting], -np.inf), rng)
+        pull(arm, int(min(plan.size, task.rounds - made)))
     return best(beliefs()[0], rng)
 
 
-def auto(problem, rounds, trials, seed):
-    return top_two(problem, rounds, trials, seed, borrowed=10, caution=1.2, lean=0.8)
+_BY_CLASS = {
+    jb.Uniform: _uniform,
+    jb.SuccessiveElimination: _eliminate,
+    jb.SequentialHalving: _eliminate,
+    jb.SuccessiveAcceptsRejects: _accepts_rejects,
+    jb.RCB: _rcb,
+    jb.AdaptiveRCB: _rcb,
+    jb.TopTwo: _top_two,
+    jb.Auto: _top_two,
+}

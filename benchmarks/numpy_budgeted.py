@@ -8,7 +8,11 @@ import math
 
 import numpy as np
 
-from benchmarks.numpy_baselines import f32, sampler
+import jaxbandit as jb
+from benchmarks import numpy_draws as draws
+from benchmarks import numpy_turns
+from benchmarks.numpy_baselines import best, ratio, shuffled
+from benchmarks.numpy_draws import f32
 
 _TINY = f32(1e-20)
 
@@ -50,25 +54,32 @@ def _ucb_sc(policy, r, c, root, t):
     return np.where(c * c <= a, np.inf, _over(r + g * c + _TINY, c - g * r))
 
 
-def _ratio_ucb(policy, r, c, root, t, both):
+def _ucb_bv2(policy, r, c, root, t):
+    e, floor = _radius(root, t), c.min(1, keepdims=True)
+    return _over(r + _TINY, c) + _over(np.abs(floor - e + 1) * e + _TINY, floor * np.maximum(floor - e, 0))
+
+
+def _ratio_ucb(policy, r, c, root, t, ratios, v):
     per_pull = root * root
     level = f32(policy.rho * math.log(t)) * per_pull
-    with np.errstate(all="ignore"):
-        v = np.maximum((r + c - 2 * both * per_pull) / (r * c * (1 - per_pull + _TINY)), 0)
-        bound = r / c * np.exp(np.sqrt(2 * level * np.where(c > 0, v, 0)) + 3 * level)
+    bound = ratios * np.exp(np.sqrt(2 * level * v) + 3 * level)
     return np.where(r > 0, bound, np.where(per_pull**2 * t > 1.00001, np.inf, f32(0)))
 
 
+def _density(policy, r, c, root, t):
+    return _over(r + _radius(root, t + 1, 2**0.5), c)
+
+
 INDICES = {
-    "RatioUCB": _ratio_ucb,
-    "IUCB": lambda policy, r, c, root, t: _over(r + _TINY, c) + _radius(root, t, policy.alpha),
-    "CUCB": lambda policy, r, c, root, t: _over(r + _radius(root, t, policy.alpha), c),
-    "FractionalKUBE": lambda policy, r, c, root, t: _over(r + _radius(root, t + 1, 2**0.5), c),
-    "MUCB": _m_ucb,
-    "BudgetUCB": _budget_ucb,
-    "OmegaUCB": _omega_ucb,
-    "UCBBV1": _ucb_bv1,
-    "UCBSC": _ucb_sc,
+    jb.IUCB: lambda policy, r, c, root, t: _over(r + _TINY, c) + _radius(root, t, policy.alpha),
+    jb.CUCB: lambda policy, r, c, root, t: _over(r + _radius(root, t, policy.alpha), c),
+    jb.FractionalKUBE: _density,
+    jb.MUCB: _m_ucb,
+    jb.BudgetUCB: _budget_ucb,
+    jb.OmegaUCB: _omega_ucb,
+    jb.UCBBV1: _ucb_bv1,
+    jb.UCBBV2: _ucb_bv2,
+    jb.UCBSC: _ucb_sc,
 }
 
 
@@ -80,36 +91,62 @@ def _largest(index, starts, rng):
     return slot
 
 
+def _kube(density, cost, left, starts, rng):
+    slot, rows, total = _largest(density, starts, rng), np.arange(len(left)), np.zeros(len(left))
+    arm, cheapest, left = slot.copy(), cost.min(1), np.where(density.take(starts + slot) == np.inf, -1, left)
+    while (rows := rows[left[rows] >= cheapest[rows]]).size:
+        if total.any() or (cost[rows, arm[rows]] > left[rows]).any():
+            arm[rows] = np.where(cost[rows] <= left[rows, None], density[rows], -1).argmax(1)
+        copies, left[rows] = np.divmod(left[rows], cost[rows, arm[rows]])
+        total[rows] += copies
+        slot[rows] = np.where(rng.random(len(rows)) * total[rows] < copies, arm[rows], slot[rows])
+    return slot
+
+
 def regrets(problem, policy, budget, trials, seed):
-    """Each trial's regret and rounds. Thompson sampling and RatioUCB need Bernoulli arms."""
-    rng, arms, index = np.random.default_rng(seed), problem.arms, INDICES.get(policy.name)
-    draw_reward, draw_cost = sampler(problem.reward, rng), sampler(problem.cost, rng)
-    arm_at = rng.permuted(np.tile(np.arange(arms), (trials, 1)), axis=1)
-    n, paid, charged, r, c, root, both = np.zeros((7, trials, arms), f32)
+    """Each trial's regret and rounds. The KUBEs need random costs."""
+    if isinstance(policy, jb.Uniform | jb.EpsilonFirst):
+        return numpy_turns.regrets(problem, policy, budget, trials, seed)
+    rng, arms, kind, budget = np.random.default_rng(seed), problem.arms, type(policy), budget / problem.cost.scale
+    draw, arm_at = draws.pulls(problem, rng), shuffled(arms, trials, rng)
+    n, paid, charged, r, c, root, ratios, v, rr, cc, rc = np.zeros((11, trials, arms), f32)
     spent, starts, done, t = np.zeros(trials), np.arange(trials) * arms, [], 0
-    joint = index is _ratio_ucb
     while len(spent):
         t += 1
-        if index is None:
+        if kind is jb.BudgetedThompson:
             slot = (rng.beta(1 + paid, 1 + n - paid) / rng.beta(1 + charged, 1 + n - charged)).argmax(1)
+        elif t <= arms:
+            slot = t - 1
+        elif kind is jb.BGreedy:
+            slot = ratios.argmax(1) if t > 20 * arms else best(ratios, rng)  # Ties are common only at first.
+            explores = np.flatnonzero(rng.random(len(slot), f32) < policy.alpha * arms / (t - 1))
+            slot[explores] = rng.integers(arms, size=len(explores))
+        elif kind is jb.KUBE:
+            slot = _kube(_density(policy, r, c, root, t), c, budget - spent, starts, rng)
+        elif kind is jb.RatioUCB:
+            slot = _largest(_ratio_ucb(policy, r, c, root, t, ratios, v), starts, rng)
         else:
-            slot = (
-                t - 1
-                if t <= arms
-                else _largest(index(policy, r, c, root, t, *[both] * joint), starts[: len(spent)], rng)
-            )
-        at = starts[: len(spent)] + slot
-        arm, live = arm_at.take(at), spent < budget
-        reward, cost = draw_reward(arm) * live, draw_cost(arm) * live
-        if joint:
-            both.ravel()[at] += reward * cost
+            slot = _largest(INDICES[kind](policy, r, c, root, t), starts, rng)
+        at, live = starts + slot, spent < budget
+        reward, cost = (x * live for x in draw(arm_at.take(at)))
+        spent += cost
+        if kind is jb.BudgetedThompson and reward.dtype != bool:
+            reward, cost = (rng.random(len(at), f32) < x for x in (reward, cost))
         pulls, rewards, costs = n.take(at) + live, paid.take(at) + reward, charged.take(at) + cost
         n.ravel()[at], paid.ravel()[at], charged.ravel()[at] = pulls, rewards, costs
-        if index is not None:
+        if kind in (jb.BGreedy, jb.RatioUCB):
+            ratios.ravel()[at] = ratio(rewards, costs)
+        if kind not in (jb.BGreedy, jb.BudgetedThompson):
             r.ravel()[at], c.ravel()[at], root.ravel()[at] = rewards / pulls, costs / pulls, 1 / np.sqrt(pulls)
-        spent += cost
+        if kind is jb.RatioUCB:
+            new = rr.take(at) + reward * reward, cc.take(at) + cost * cost, rc.take(at) + reward * cost
+            rr.ravel()[at], cc.ravel()[at], rc.ravel()[at] = new
+            with np.errstate(all="ignore"):
+                spread = new[0] / rewards**2 + new[1] / costs**2 - 2 * new[2] / (rewards * costs)
+                v.ravel()[at] = np.where(spread > 1e-6 / pulls, spread * pulls**2 / (pulls - 1), 0)
         if live.mean() < 0.95:
             done.append(np.c_[(n * problem.shortfalls[arm_at]).sum(1), n.sum(1)][~live])
-            state = spent, arm_at, n, paid, charged, r, c, root, both
-            spent, arm_at, n, paid, charged, r, c, root, both = (x[live] for x in state)
+            state = spent, arm_at, n, paid, charged, r, c, root, ratios, v, rr, cc, rc
+            spent, arm_at, n, paid, charged, r, c, root, ratios, v, rr, cc, rc = (x[live] for x in state)
+            starts = starts[: len(spent)]
     return np.concatenate(done).T

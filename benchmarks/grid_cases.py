@@ -1,0 +1,99 @@
+"""The grid: each family of mechanisms over laws, arms and rounds, on seeded random problems."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import jaxbandit as jb
+from jaxbandit.cli.parse import mechanism
+
+
+class Case(NamedTuple):
+    spec: str  # as after -m
+    law: str = "bernoulli"
+    arms: int = 10
+    rounds: int = 10_000  # under a budget, those of taking turns
+    feature: str = "error"
+    trials: int | None = None  # None: as many as keep NumPy busy for some seconds
+
+    @property
+    def name(self):
+        trials = "" if self.trials is None else f"/{self.trials}-trials"
+        return f"{self.feature}/{self.spec}/{self.law}/{self.arms}x{self.rounds}{trials}"
+
+    @property
+    def mechanism(self) -> Any:
+        return mechanism(self.spec)
+
+    @property
+    def problem(self):
+        return _problem(self.law, self.arms)
+
+    @property
+    def budget(self):
+        return float(f"{self.rounds * self.problem.cost.mean.mean():.3g}")
+
+
+@cache
+def _problem(law, arms):
+    rng = np.random.default_rng([2027, arms])
+    cost = rng.uniform(0.2, 0.8, arms)
+    reward = cost * rng.uniform(0.7, 1.15, arms)
+    match law:
+        case "bernoulli":
+            return jb.Problem(jb.Bernoulli(reward), jb.Bernoulli(cost))
+        case "constant":
+            return jb.Problem(jb.Bernoulli(reward), jb.Constant(cost))
+        case "pair":
+            return jb.Problem(jb.BernoulliPair(reward, cost, correlation=0.3))
+        case "beta":
+            return jb.Problem(*(jb.Beta(3 * m, 3 - 3 * m) for m in (reward, cost)))
+        case "discrete":
+            probs = (np.c_[(1 - m) ** 3, 3 * m * (1 - m) ** 2, 3 * m * m * (1 - m), m**3] for m in (reward, cost))
+            return jb.Problem(*(jb.Discrete([0, 0.3, 0.7, 1], each) for each in probs))
+    arm = rng.integers(0, arms, min(2000 * arms, 10**6))
+    spend = rng.exponential(4 * cost[arm])
+    return jb.Problem.from_samples(arm, rng.poisson(spend * (reward / cost)[arm]), spend)
+
+
+_LAWS = ["constant", "pair", "discrete", "beta", "log"]
+_SHORT = [(2, 100), (10, 100), (2, 10**4), (10, 10**4), (200, 10**4)]
+_LONG = [(10, 10**6), (200, 10**6), (2000, 10**5)]
+
+
+def _family(feature, spec, shapes, laws=()):
+    return [Case(spec, "bernoulli", *shape, feature) for shape in shapes] + [
+        Case(spec, law, feature=feature) for law in laws
+    ]
+
+
+GRID = [
+    *_family("error", "rcb", [*_SHORT, (200, 1000), (2000, 10**4), (2000, 10**5)], _LAWS),
+    *_family("error", "uniform", _SHORT + _LONG, _LAWS),
+    *_family("error", "se", _SHORT + _LONG, _LAWS),
+    *_family("error", "halving", [(10, 100), (200, 10**4), (2000, 10**5)]),
+    *_family("error", "sar", [(10, 100), (200, 10**4)]),
+    *_family("error", "adaptive-rcb", [(2, 10**4), (10, 10**4), (200, 10**4)]),
+    *_family("error", "auto", [*_SHORT, (10, 10**6)], ["discrete", "beta", "log"]),
+    *_family("error", "top-two", [(10, 10**4), (2000, 20_000)]),
+    *_family("regret", "m-ucb", [*_SHORT, (2000, 10**4)], _LAWS),
+    *_family("regret", "ratio-ucb", [(10, 100), (200, 10**4)], ["log"]),
+    *_family("regret", "ucb-bv2", [(10, 10**4), (200, 10**4)]),
+    *_family("regret", "kube", [(10, 10**4), (200, 1000)]),
+    *_family("regret", "bts", [(2, 10**4), (10, 100), (200, 1000)], ["beta"]),
+    *_family("regret", "b-greedy", [(2, 10**4), (10, 100), (10, 10**4), (200, 10**4), (2000, 10**4)], ["log"]),
+    *_family("regret", "uniform", [(2, 10**4), (10, 100), (10, 10**4), (2000, 10**5)], ["log"]),
+    *_family("regret", "epsilon-first", [(10, 10**4), (200, 10**5)], ["beta"]),
+    Case("rcb", rounds=10**6, trials=100),
+    Case("adaptive-rcb", rounds=10**5, trials=100),
+    Case("m-ucb", rounds=10**5, feature="regret", trials=100),
+    *(Case(spec, rounds=300, trials=10**6) for spec in ("rcb", "se", "auto")),
+    Case("rcb", rounds=2000, feature="sweep", trials=1000),
+    Case("rcb", arms=200, feature="sweep", trials=100),
+    *(Case(spec, feature="simulate") for spec in ("rcb", "se")),
+    *(Case(spec, feature="importance", trials=10**5) for spec in ("rcb", "se")),
+    Case("rcb", rounds=3000, feature="tune"),
+    *(Case(spec, feature="plan") for spec in ("se", "auto")),
+    Case("rcb", feature="cli", trials=10**6),
+]

@@ -1,0 +1,103 @@
+"""Draws for the NumPy baselines, in float32 and scaled as jaxbandit scales them."""
+
+import numpy as np
+
+import jaxbandit as jb
+from jaxbandit.problems.samples import are_paired
+
+f32 = np.float32
+BLOCK = 2**17  # values at a time, to stay in cache
+
+
+def pulls(problem, rng):
+    """A function from an array of arms to a reward and a cost for each."""
+    reward, cost = problem.reward, problem.cost
+    if not are_paired(reward, cost):
+        draw_reward, draw_cost = _one_law(reward, rng), _one_law(cost, rng)
+        return lambda arm: (draw_reward(arm), draw_cost(arm))
+    (rewards, costs), counts = map(_values, (reward, cost)), reward.counts.astype(f32)
+
+    def draw(arm):
+        if reward.probs is None:
+            rows = reward.starts.take(arm) + (rng.random(arm.shape, f32) * counts.take(arm)).astype(int)
+        else:
+            rows = outcome(arm)
+        return rewards.take(rows), costs.take(rows)
+
+    outcome = None if reward.probs is None else _outcomes(reward.probs, rng)
+    return draw
+
+
+def sums(problem, rng):
+    """A function from (arms, n, shape) to the reward and cost sums of n pulls of each: one binomial or multinomial
+    draw where that is quicker. Given one arm for the whole shape, NumPy reuses its set-up."""
+    reward, cost, one_by_one = problem.reward, problem.cost, pulls(problem, rng)
+    paired, (rewards, costs) = are_paired(reward, cost), map(_values, (reward, cost))
+    is_log = paired and reward.probs is None
+    pairs = (rewards + 1j * costs).astype(np.complex64) if is_log else None
+
+    def at_once(law, arm, n, shape):
+        if isinstance(law, jb.Bernoulli):
+            return rng.binomial(n, law.mean[arm], shape).astype(f32)
+        if isinstance(law, jb.Constant):
+            return np.broadcast_to(n * _values(law)[arm], shape)
+        return (rng.multinomial(n, law.probs[arm], shape) @ _values(law)).astype(f32)
+
+    def draw(arm, n, shape):
+        if n > 6 and not is_log and not isinstance(reward, jb.Beta):
+            if paired:
+                counts = rng.multinomial(n, reward.probs[arm], shape).astype(f32)
+                return counts @ rewards, counts @ costs
+            return at_once(reward, arm, n, shape), at_once(cost, arm, n, shape)
+        found, step = np.zeros((2, *shape), f32), max(1, BLOCK // np.prod(shape))
+        for count in np.diff([*range(0, n, step), n]):
+            if is_log and np.ndim(arm) == 0:
+                both = pairs[reward.starts[arm] :].take(rng.integers(reward.counts[arm], size=(count, *shape))).sum(0)
+                found += both.real, both.imag
+            else:
+                found += [values.sum(0, dtype=f32) for values in one_by_one(np.broadcast_to(arm, (count, *shape)))]
+        return found
+
+    return draw
+
+
+def moments(problem, rng):
+    """A function from (arms, n) to the sums of r, c, r², c² and r·c over n pulls of each."""
+    one_by_one = pulls(problem, rng)
+
+    def draw(arm, n):
+        if n > 12 and isinstance(problem.reward, jb.Bernoulli) and isinstance(problem.cost, jb.Bernoulli):
+            ones, p = rng.binomial(n, problem.reward.mean[arm]), problem.cost.mean[arm]
+            both = rng.binomial(ones, p)
+            charged = both + rng.binomial(n - ones, p)
+            return np.array([ones, charged, ones, charged, both], f32)
+        r, c = one_by_one(np.broadcast_to(arm, (n, len(arm))))
+        return np.array([x.sum(0, dtype=f32) for x in (r, c, r * r, c * c, r * c)])
+
+    return draw
+
+
+def _values(law):
+    return (getattr(law, "values", law.mean) / law.scale).astype(f32)
+
+
+def _one_law(law, rng):
+    values = _values(law)
+    if isinstance(law, jb.Bernoulli):
+        return lambda arm: rng.random(arm.shape, f32) < values.take(arm)
+    if isinstance(law, jb.Constant):
+        return values.take
+    if isinstance(law, jb.Discrete):
+        outcome = _outcomes(law.probs, rng)
+        return lambda arm: values.take(outcome(arm))
+    return lambda arm: rng.beta(law.a.take(arm), law.b.take(arm)).astype(f32)
+
+
+def _outcomes(probs, rng):
+    edges = probs.cumsum(1)[:, :-1].T.astype(f32, order="C")
+
+    def draw(arm):
+        uniform = rng.random(arm.shape, f32)
+        return sum((uniform >= edge.take(arm)).view(np.int8) for edge in edges)
+
+    return draw

@@ -1,0 +1,7 @@
+import multiprocessing
+
+import jax
+
+
+def heading():
+    return f"\njax {jax.__version__} on {jax.devices()[0].device_kind}, {multiprocessing.cpu_count()} cores"
