@@ -10,18 +10,19 @@ BLOCK = 2**17  # values at a time, to stay in cache
 
 
 def pulls(problem, rng):
-    """A function from an array of arms to a reward and a cost for each."""
+    """A function from an array of arms, and a shape to spread it over, to a reward and a cost for each place."""
     reward, cost = problem.reward, problem.cost
     if not are_paired(reward, cost):
         draw_reward, draw_cost = _one_law(reward, rng), _one_law(cost, rng)
-        return lambda arm: (draw_reward(arm), draw_cost(arm))
+        return lambda arm, shape=None: (draw_reward(arm, shape or arm.shape), draw_cost(arm, shape or arm.shape))
     (rewards, costs), counts = map(_values, (reward, cost)), reward.counts.astype(f32)
 
-    def draw(arm):
+    def draw(arm, shape=None):
+        shape = shape or arm.shape
         if reward.probs is None:
-            rows = reward.starts.take(arm) + (rng.random(arm.shape, f32) * counts.take(arm)).astype(int)
+            rows = reward.starts.take(arm) + (rng.random(shape, f32) * counts.take(arm)).astype(int)
         else:
-            rows = outcome(arm)
+            rows = outcome(arm, shape)
         return rewards.take(rows), costs.take(rows)
 
     outcome = None if reward.probs is None else _outcomes(reward.probs, rng)
@@ -55,7 +56,7 @@ def sums(problem, rng):
                 both = pairs[reward.starts[arm] :].take(rng.integers(reward.counts[arm], size=(count, *shape))).sum(0)
                 found += both.real, both.imag
             else:
-                found += [values.sum(0, dtype=f32) for values in one_by_one(np.broadcast_to(arm, (count, *shape)))]
+                found += [values.sum(0, dtype=f32) for values in one_by_one(arm, (count, *shape))]
         return found
 
     return draw
@@ -71,7 +72,7 @@ def moments(problem, rng):
             both = rng.binomial(ones, p)
             charged = both + rng.binomial(n - ones, p)
             return np.array([ones, charged, ones, charged, both], f32)
-        r, c = one_by_one(np.broadcast_to(arm, (n, len(arm))))
+        r, c = one_by_one(arm, (n, len(arm)))
         return np.array([x.sum(0, dtype=f32) for x in (r, c, r * r, c * c, r * c)])
 
     return draw
@@ -84,20 +85,20 @@ def _values(law):
 def _one_law(law, rng):
     values = _values(law)
     if isinstance(law, jb.Bernoulli):
-        return lambda arm: rng.random(arm.shape, f32) < values.take(arm)
+        return lambda arm, shape: rng.random(shape, f32) < values.take(arm)
     if isinstance(law, jb.Constant):
-        return values.take
+        return lambda arm, shape: np.broadcast_to(values.take(arm), shape)
     if isinstance(law, jb.Discrete):
         outcome = _outcomes(law.probs, rng)
-        return lambda arm: values.take(outcome(arm))
-    return lambda arm: rng.beta(law.a.take(arm), law.b.take(arm)).astype(f32)
+        return lambda arm, shape: values.take(outcome(arm, shape))
+    return lambda arm, shape: rng.beta(law.a.take(arm), law.b.take(arm), shape).astype(f32)
 
 
 def _outcomes(probs, rng):
     edges = probs.cumsum(1)[:, :-1].T.astype(f32, order="C")
 
-    def draw(arm):
-        uniform = rng.random(arm.shape, f32)
+    def draw(arm, shape):
+        uniform = rng.random(shape, f32)
         return sum((uniform >= edge.take(arm)).view(np.int8) for edge in edges)
 
     return draw

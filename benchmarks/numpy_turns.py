@@ -16,16 +16,17 @@ def regrets(problem, policy, budget, trials, seed):
         """The pulls, rewards and costs [trials, arms] of going round `arms` until `limit` is spent."""
         sums, dearest = np.zeros((3, *arms.shape), f32), problem.cost.mean[arms].sum(1).max() / problem.cost.scale
         while (going := np.flatnonzero(spent < limit)).size:
-            sweeps = int(np.clip((limit - spent[going].min()) / dearest, 1, draws.BLOCK / arms[going].size + 1))
-            block = np.broadcast_to(arms[going, None], (len(going), sweeps, arms.shape[1]))
-            reward, cost = draw(block)
-            made, each = sweeps, cost.sum(1, dtype=f32)
-            if (spent[going] + each.sum(1) >= limit).any():
-                before = cost.reshape(len(going), -1).cumsum(1, dtype=f32).reshape(cost.shape) - cost
-                live = before < (limit - spent[going]).astype(f32)[:, None, None]
-                made, reward, each = live.sum(1, dtype=f32), reward * live, (cost * live).sum(1, dtype=f32)
+            sweeps = int(np.clip((limit - spent[going].min()) / dearest, 1, draws.BLOCK / arms[going].size + 16))
+            reward, cost = draw(arms[going], (sweeps, *arms[going].shape))
+            made, each = sweeps, cost.sum(0, dtype=f32)
+            if (last := np.flatnonzero(spent[going] + each.sum(1) >= limit)).size:
+                ending = cost[:, last].swapaxes(0, 1)
+                before = ending.reshape(len(last), -1).cumsum(1, dtype=f32).reshape(ending.shape) - ending
+                live = before < (limit - spent[going[last]]).astype(f32)[:, None, None]
+                made, reward[:, last] = np.full(each.shape, sweeps, f32), reward[:, last] * live.swapaxes(0, 1)
+                made[last], each[last] = live.sum(1), (ending * live).sum(1, dtype=f32)
             sums[0, going] += made
-            sums[1:, going] += reward.sum(1, dtype=f32), each
+            sums[1:, going] += reward.sum(0, dtype=f32), each
             spent[going] += each.sum(1)
         return sums
 

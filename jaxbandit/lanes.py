@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
 
 Tree = TypeVar("Tree")
 
@@ -18,22 +19,30 @@ def gather(table: Array, place: Array) -> Array:
     return table.at[place.astype(jnp.uint32)].get(**_UNCHECKED)
 
 
+def scatter(table: Array, place: Array, rows: Array) -> Array:
+    return table.at[place].set(rows, unique_indices=True, **_UNCHECKED)
+
+
+def place_of(arm: Array) -> Array:
+    """Where each trial's `arm` [..., T] lies in a flattened [K, T]."""
+    return (arm * arm.shape[-1] + jnp.arange(arm.shape[-1], dtype=jnp.int32)).astype(jnp.uint32)
+
+
 def take(tree: Tree, arm: Array) -> Tree:
-    """From each leaf [K, T], the entries [T] of each trial's `arm`."""
-    return jax.tree.map(lambda leaf: gather(leaf.ravel(), _place(arm)), tree)
+    """From each leaf [K, T], the entries of each trial's `arm` [..., T]."""
+    return jax.tree.map(lambda leaf: gather(leaf.ravel(), place_of(arm)), tree)
 
 
 def put(tree: Tree, arm: Array, entries: Tree) -> Tree:
     """The reverse of `take`. A scatter: rewriting every arm under a mask is no quicker, even for ten arms."""
-
-    def write(leaf: Array, entry: Array) -> Array:
-        return leaf.ravel().at[_place(arm)].set(entry, unique_indices=True, **_UNCHECKED).reshape(leaf.shape)
-
-    return jax.tree.map(write, tree, entries)
+    return jax.tree.map(
+        lambda leaf, entry: scatter(leaf.ravel(), place_of(arm), entry).reshape(leaf.shape), tree, entries
+    )
 
 
-def _place(arm: Array) -> Array:
-    return (arm * len(arm) + jnp.arange(len(arm), dtype=jnp.int32)).astype(jnp.uint32)
+def only(where: Array, new: Tree, old: Tree) -> Tree:
+    """The pytree `new` for the marked trials, and `old` for the others."""
+    return jax.tree.map(lambda new, old: old if new is old else jnp.where(where, new, old), new, old)
 
 
 def fold(join: Callable[[Array, Array], Array], rows: Array) -> Array:
@@ -55,12 +64,21 @@ def highest(keys: Array) -> Array:
 
 def total(rows: Array) -> Array:
     """`rows.sum(0)` in float32, added in an order that does not depend on the tile's width, as XLA's own may."""
-    rows = settle(rows.astype(jnp.float32))
-    while len(rows) > 1:
-        kept = -(-len(rows) // 12)
-        rows = jnp.pad(rows, [(0, -len(rows) % kept)] + [(0, 0)] * (rows.ndim - 1))
-        rows = settle(reduce(jnp.add, rows.reshape(-1, kept, *rows.shape[1:])))
-    return rows[0]
+    return _added(settle(rows.astype(jnp.float32)))
+
+
+def marked(mask: Array) -> Array:
+    """`mask.sum(0)`."""
+    return _added(mask.astype(jnp.int32))
+
+
+def _added(rows: Array) -> Array:
+    spare = []
+    while len(rows) > 12:
+        whole = len(rows) // 12 * 12
+        spare += list(rows[whole:])
+        rows = settle(reduce(jnp.add, jnp.split(rows[:whole], 12)))
+    return settle(reduce(jnp.add, [*rows, *spare]))
 
 
 def paired(first: Array, second: Array) -> Array:
@@ -68,15 +86,16 @@ def paired(first: Array, second: Array) -> Array:
     return settle(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))
 
 
+@jax.jit
 def settle(tree: Tree) -> Tree:
     """The same values, computed once and stored.
 
     On a CPU, XLA copies a producer into every loop that reads it, and one look-up stops a whole loop from being
-    vectorised. It cannot fuse through a `while`, even one that never runs; jax 0.10 does fuse through a barrier.
+    vectorised. It fuses through an `optimization_barrier`, but not through a call that it may not inline.
     """
 
-    def through_loop(tree: Tree) -> Tree:
-        never = lax.optimization_barrier(jnp.int32(0))
-        return lax.fori_loop(jnp.int32(0), never, lambda _, tree: jax.tree.map(lambda x: x + x, tree), tree)
+    def through_call(tree: Tree) -> Tree:
+        with set_xla_metadata(inlineable="false"):
+            return jax.jit(lambda tree: tree)(tree)
 
-    return lax.platform_dependent(tree, cpu=through_loop, default=lambda tree: tree)
+    return lax.platform_dependent(tree, cpu=through_call, default=lambda tree: tree)

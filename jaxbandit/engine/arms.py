@@ -1,6 +1,8 @@
 """Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s), in every driver."""
 
 from dataclasses import replace
+from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -9,7 +11,7 @@ from jax import Array
 
 from jaxbandit.engine import alias
 from jaxbandit.engine.samplers import Coins, Compensated, Fixed, Sampler, sampler_for
-from jaxbandit.lanes import paired, settle
+from jaxbandit.lanes import only, paired, settle
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats
 from jaxbandit.problems.laws import Floats, Law
@@ -19,6 +21,9 @@ from jaxbandit.pytree import pytree, static
 
 # Each use of random bits has its own streams. Samples take stream 0.
 PHASE_SUMS, VARIANT, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 3, 256, 512, 768
+
+# Drivers take this many pulls of an arm at a time where they can: as many as one word gives a Bernoulli arm.
+STRIDE = Coins.group
 
 
 class Sums(NamedTuple):
@@ -44,18 +49,20 @@ class Arms:
     cost: Sampler
     scales: Any  # [2]: back to the user's units
     count: int = static()
-    same_row: bool = static()  # whether the reward and the cost come from one word
     keeps_moments: bool = static(default=False)
+    both: Sampler | None = None  # draws (reward, cost) rows if the two are paired; their own samplers then only add
     variants: Any = None  # an alias table
     offset: Any = None  # [T] with variants: where each trial's arms start in the samplers' tables
 
     @staticmethod
     def of(problem: Problem, variants: Variants | None = None) -> "Arms":
         scales, laws = np.array([problem.reward.scale, problem.cost.scale], np.float32), variants or problem
-        arms = Arms(
-            sampler_for(laws.reward), sampler_for(laws.cost), scales, problem.arms, are_paired(laws.reward, laws.cost)
-        )
-        return arms if variants is None else replace(arms, variants=alias.build(variants.shares[None])[0])
+        shares = None if variants is None else alias.build(variants.shares[None])[0]
+        if are_paired(laws.reward, laws.cost):
+            return Arms(
+                Sampler(), Sampler(), scales, problem.arms, both=sampler_for(laws.reward, laws.cost), variants=shares
+            )
+        return Arms(sampler_for(laws.reward), sampler_for(laws.cost), scales, problem.arms, variants=shares)
 
     def for_trials(self, bits: Bits) -> "Arms":
         if self.variants is None:
@@ -75,42 +82,61 @@ class Arms:
         moments = (zeros,) if self._flips_only else (Compensated.zeros(shape),) * 3
         return Sums(zeros, self.reward.zeros(shape), self.cost.zeros(shape), moments if self.keeps_moments else ())
 
-    def draw(self, own: Sums, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[tuple[Array, Array]]:
-        """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a group.
+    def opened(self, bits: Bits) -> Sums:
+        """After one pull of each arm."""
+        return self.pull(self.unpulled(bits), bits, jnp.arange(self.count, dtype=jnp.int32)[:, None])
 
-        Groups begin after the opening pull. `aligned` promises that these pulls start one, which saves a hash.
+    def draw(self, own: Sums, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[tuple[Array, Array]]:
+        """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a stride.
+
+        Strides begin after the opening pull. `aligned` promises that these pulls start one, which saves a hash.
         """
-        words: dict[int, Array] = {}
+
+        @cache
+        def hashed(group: int) -> tuple[Array, Any]:
+            """The hashes [n, ..., 2] that serve `group` pulls each, and how many pulls of the first are past."""
+            place, spanned = own.pulls + (group - 1), -(-(count if aligned else count + group - 1) // group)
+            ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
+            words = paired(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
+            return words, 0 if aligned else place & group - 1
 
         def values(side: int, sampler: Sampler, sums: Any) -> list[Array]:
             if not sampler.random:
                 return [sums] * count
-            group = sampler.group
-            place = own.pulls + (group - 1)
-            if group not in words:  # One hash has a word for the reward and a word for the cost.
-                spanned = -(-(count if aligned else count + group - 1) // group)
-                ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
-                words[group] = paired(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
-            drawn = settle(sampler.draw(words[group][..., side], self.row(arm)))
-            return sampler.unpack(drawn, 0 if aligned else place & group - 1, count)
+            words, past = hashed(sampler.group)  # One word is for the reward and one for the cost.
+            return sampler.unpack(settle(sampler.draw(words[..., side], self.row(arm))), past, count)
 
-        return list(
-            zip(values(0, self.reward, own.reward), values(int(not self.same_row), self.cost, own.cost), strict=True)
-        )
+        if self.both is None:
+            return list(zip(values(0, self.reward, own.reward), values(1, self.cost, own.cost), strict=True))
+        # A row takes one word, so one hash serves two pulls.
+        words, past = hashed(2)
+        if count == 1:
+            rows = [settle(self.both.draw(jnp.where(past, words[0, ..., 1], words[0, ..., 0]), self.row(arm)))]
+        else:
+            drawn = settle(self.both.draw(words, self.row(arm)[..., None]))
+            rows = [drawn[j // 2, ..., j % 2, :] for j in range(2 * len(drawn))]
+        if aligned or count == 1:
+            return [(row[..., 0], row[..., 1]) for row in rows[:count]]
+        return [only(past, (b[..., 0], b[..., 1]), (a[..., 0], a[..., 1])) for a, b in pairwise(rows[: count + 1])]
 
-    def add(self, sums: Sums, reward: Array, cost: Array) -> Sums:
+    def add(self, sums: Sums, reward: Array, cost: Array, times: Any = 1) -> Sums:
+        """The sums after `times` more pulls that all gave this reward and this cost."""
         moments = sums.moments
         if moments and self._flips_only:  # With values of 0 and 1, one more count gives every moment.
-            moments = (moments[0] + (reward & cost),) if self.reward.random and self.cost.random else moments
+            moments = (moments[0] + (reward & cost) * times,) if self.reward.random and self.cost.random else moments
         elif moments:  # Welford's update of the centred reward², cost² and their product
             n = sums.pulls.astype(jnp.float32)
             dr, dc = reward - self.reward.mean(sums.reward, n), cost - self.cost.mean(sums.cost, n)
-            moments = tuple(m.add(x * (n / (n + 1))) for m, x in zip(moments, (dr * dr, dc * dc, dr * dc), strict=True))
-        return Sums(sums.pulls + 1, self.reward.add(sums.reward, reward), self.cost.add(sums.cost, cost), moments)
+            weight = n * times / jnp.maximum(n + times, 1)
+            moments = tuple(m.add(x * weight) for m, x in zip(moments, (dr * dr, dc * dc, dr * dc), strict=True))
+        paid, charged = self.reward.add(sums.reward, reward * times), self.cost.add(sums.cost, cost * times)
+        return Sums(sums.pulls + times, paid, charged, moments)
 
-    def pull(self, sums: Sums, bits: Bits, arm: Array) -> Sums:
-        """The sums of `arm` after one more pull."""
-        return self.add(sums, *self.draw(sums, bits, arm, 1)[0])
+    def pull(self, sums: Sums, bits: Bits, arm: Array, count: int = 1, aligned: bool = False) -> Sums:
+        """The sums of `arm` after `count` more pulls, in the manner of `draw`."""
+        for reward, cost in self.draw(sums, bits, arm, count, aligned):
+            sums = self.add(sums, reward, cost)
+        return sums
 
     def stats(self, sums: Sums, t: Array | None) -> Stats:
         n = sums.pulls.astype(jnp.float32)

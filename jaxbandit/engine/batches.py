@@ -1,5 +1,6 @@
 """The driver for mechanisms that choose an arm for a whole batch of pulls."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -7,14 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.engine.arms import INIT, STEP, Sums
-from jaxbandit.engine.samplers import Coins
+from jaxbandit.engine import counts
+from jaxbandit.engine.arms import INIT, STEP, STRIDE, Sums
+from jaxbandit.engine.counts import Counts
+from jaxbandit.engine.samplers import pull_work
 from jaxbandit.engine.tile import Runs, Tile
 from jaxbandit.lanes import put, settle, take
 from jaxbandit.mechanisms.choose import arm_numbers
 from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.pytree import pytree
+from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import pytree, static
 
 Carry = tuple[Any, Sums, Array]
 
@@ -24,16 +28,25 @@ class Batches:
     rounds: Any
     warm_up: Any
     size: Any
+    each: Any  # the work of drawing one batch
+    counted: bool = static()  # whether a batch's sums come from counts of outcomes, and not pull by pull
+    counts: Counts | None = None
 
     @staticmethod
-    def plan(mechanism: BatchedMechanism, task: Task) -> "Batches":
-        # The warm-up ends where a group of samples does, and long batches are whole groups, so they stay aligned.
-        warm_up, size = min(1 + Coins.group, task.rounds // task.arms), max(1, task.rounds // mechanism.decisions(task))
-        size = size if size < Coins.group else size - size % Coins.group
-        return Batches(*(np.int32(x) for x in (task.rounds, warm_up, size if warm_up > Coins.group else 1)))
+    def plan(problem: Problem, mechanism: BatchedMechanism, task: Task) -> "Batches":
+        # The warm-up ends where a stride does, and long batches are whole strides, so they stay aligned.
+        warm_up, size = min(1 + STRIDE, task.rounds // task.arms), max(1, task.rounds // mechanism.decisions(task))
+        size = 1 if warm_up <= STRIDE else size if size < STRIDE else size - size % STRIDE
+        pulled, counted = size * pull_work(problem), float(counts.work(problem, True, size))
+        return Batches(
+            np.int32(task.rounds), np.int32(warm_up), np.int32(size), np.float32(min(pulled, counted)), counted < pulled
+        )
+
+    def with_tables(self, laws: Any) -> "Batches":
+        return replace(self, counts=Counts.of(laws, True, self.size)) if self.counted else self
 
     def work(self, arms: int) -> float:
-        return float(self.rounds) * (1 + (20 + 3 * arms) / float(self.size))
+        return float(self.rounds / self.size * (self.each + 20 + 3 * arms))
 
     def run(self, tile: Tile) -> Runs:
         arms, bits, task = tile.arms, tile.bits, Task(tile.arms.count, self.rounds)
@@ -49,15 +62,10 @@ class Batches:
             state, wanted = tile.mechanism.step(state, arms.stats(sums, t), bits.fork(STEP).at(t), task)
             arm, size = settle(jnp.clip(wanted, 0, arms.count - 1)), jnp.minimum(self.size, self.rounds - t + 1)
 
-            def group(_: Array, own: Sums) -> Sums:
-                for reward, cost in arms.draw(own, bits, arm, Coins.group, aligned=True):
-                    own = arms.add(own, reward, cost)
-                return own
-
-            own = tile.repeat(size // Coins.group, 4 * Coins.group, group, settle(take(sums, arm)))
-            own = tile.repeat(size % Coins.group, 8, lambda _, own: arms.pull(own, bits, arm), own)
+            own = settle(take(sums, arm))
+            own = tile.pull_many(own, arm, size) if self.counts is None else self.counts.add(tile, own, arm, size)
             return state, put(sums, arm, own), ok & (arm == wanted)
 
         start = tile.mechanism.init(task, bits.fork(INIT)), sums, jnp.ones(bits.shape, bool)
-        end = tile.repeat(-((made - self.rounds) // self.size), 3 * arms.count + 4 * self.size, batch, start)
+        end = tile.repeat(-((made - self.rounds) // self.size), 3 * arms.count + self.each, batch, start)
         return jax.tree.map(lambda x: x[None], tile.finish(*end))

@@ -18,7 +18,8 @@ from jaxbandit.pytree import pytree
 _UNUSED = 2**31 - 1
 
 
-def _bits(size: int) -> int:
+def bits_for(size: int) -> int:
+    """How many bits number the columns of the table for a sum of `size` pulls."""
     # By Hoeffding's inequality, less than 2^-33 lies further than 3.44·√size from the mean.
     return alias.bits_for(min(size + 1, math.ceil(6.88 * math.sqrt(size)) + 2))
 
@@ -35,9 +36,9 @@ def cut(arms: int, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     room = _room(arms, len(lengths)) // arms
     sizes = sorted(set(lengths.tolist()) - {0})
-    if sum(2 ** _bits(size) for size in sizes) > room:
+    if sum(2 ** bits_for(size) for size in sizes) > room:
         sizes = [2**j for j in range(sizes[-1].bit_length())]
-        sizes = sizes[: np.searchsorted(np.cumsum([2 ** _bits(size) for size in sizes]), room, side="right")]
+        sizes = sizes[: np.searchsorted(np.cumsum([2 ** bits_for(size) for size in sizes]), room, side="right")]
     pieces = np.zeros_like(lengths)
     for size in reversed(sizes):
         pieces, lengths = pieces + lengths // size, lengths % size
@@ -61,8 +62,8 @@ class Binomials:
         used = 0
         for piece, size in enumerate(sizes[sizes != _UNUSED].tolist()):
             first, weights = window(size, distinct)
-            start[piece], bits[piece], least[piece] = used, _bits(size), first[which]
-            used += len(p) << _bits(size)
+            start[piece], bits[piece], least[piece] = used, bits_for(size), first[which]
+            used += len(p) << bits_for(size)
             table[start[piece] : used] = alias.build(weights)[which].ravel()
         return Binomials(table, start, bits, least)
 
@@ -74,7 +75,7 @@ class Binomials:
 
 def window(size: int, p: Floats) -> tuple[np.ndarray, Floats]:
     """For each p, the least count worth a column, and the relative probabilities from there up."""
-    width = min(2 ** _bits(size), size + 1)
+    width = min(2 ** bits_for(size), size + 1)
     first = np.clip(np.rint(size * p).astype(np.int64) - width // 2, 0, size + 1 - width)
     k, p = first[:, None] + np.arange(width), p[:, None]
     # Steps of the binomial coefficient, since a difference of log-gammas loses its digits at large sizes.

@@ -20,28 +20,31 @@ from jaxbandit.pytree import pytree
 @pytree
 class Epochs:
     rounds: Any
+    count: Any  # of epochs that have any pulls. These come first, and the arrays keep one shape for every horizon.
+    numbers: Any  # [epochs]
     merges: Merge  # leaves [epochs, ...]
 
     @staticmethod
     def plan(mechanism: RetunedMechanism, task: Task) -> "Epochs":
-        lengths = np.diff([task.arms, *mechanism.epochs(task)]).tolist()
+        lengths = np.diff([task.arms, *mechanism.epochs(task)])
+        numbers = np.argsort(lengths == 0, kind="stable").astype(np.int32)
         plans = {length: Merge.plan(task.arms, [task.arms + length]) for length in set(lengths)}
-        return Epochs(np.int32(task.rounds), jax.tree.map(lambda *x: np.stack(x), *map(plans.get, lengths)))
+        merges = jax.tree.map(lambda *x: np.stack(x), *map(plans.get, lengths[numbers]))
+        return Epochs(np.int32(task.rounds), np.int32(np.count_nonzero(lengths)), numbers, merges)
 
     def work(self, arms: int) -> float:
-        return Merge(None, self.merges.sizes[:, None], self.merges.commits).work(arms)
+        return Merge(None, self.merges.sizes[:, None], self.merges.commits).work(arms) + 10.0 * arms * self.count
 
     def run(self, tile: Tile) -> Runs:
-        arms, bits, task = tile.arms, tile.bits, Task(tile.arms.count, self.rounds)
-        order = choose.random_order(arms.count, bits.fork(INIT))
+        arms, task = tile.arms, Task(tile.arms.count, self.rounds)
+        order = choose.random_order(arms.count, tile.bits.fork(INIT))
 
-        def epoch(number: Array, carry: tuple[Sums, Array]) -> tuple[Sums, Array]:
+        def epoch(i: Array, carry: tuple[Sums, Array]) -> tuple[Sums, Array]:
             sums, ok = carry
-            tuned = replace(tile, mechanism=tile.mechanism.retune(arms.stats(sums, None), number, task))
-            merge = jax.tree.map(lambda x: x[number], self.merges)
+            tuned = replace(tile, mechanism=tile.mechanism.retune(arms.stats(sums, None), self.numbers[i], task))
+            merge = jax.tree.map(lambda x: x[i], self.merges)
             _, front = merge.levels(tuned, order, Front.at(sums), merge.commits[0], aligned=False)
             return front.sums, ok & (front.lowest != choose.LEAST).all(0)
 
-        start = arms.pull(arms.unpulled(bits), bits, choose.arm_numbers(order)), jnp.ones(bits.shape, bool)
-        end = tile.repeat(len(self.merges.sizes), self.rounds, epoch, start)
+        end = tile.repeat(self.count, self.rounds, epoch, (arms.opened(tile.bits), jnp.ones(tile.bits.shape, bool)))
         return jax.tree.map(lambda x: x[None], tile.finish((), *end))

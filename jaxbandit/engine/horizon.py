@@ -19,8 +19,8 @@ class Clock(NamedTuple):
     rounds: Array  # [T]: pulls made
     spent: Compensated | None  # [T], in scaled units; None without a budget
 
-    def tick(self, cost: Array) -> "Clock":
-        return Clock(self.rounds + 1, None if self.spent is None else self.spent.add(cost))
+    def tick(self, cost: Array, pulls: int = 1) -> "Clock":
+        return Clock(self.rounds + pulls, None if self.spent is None else self.spent.add(cost))
 
 
 @pytree

@@ -7,18 +7,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks
+from jaxbandit.engine import counts
 from jaxbandit.engine.arms import Arms, Variants
 from jaxbandit.engine.batches import Batches
 from jaxbandit.engine.epochs import Epochs
 from jaxbandit.engine.horizon import Horizon
 from jaxbandit.engine.merge import Merge
-from jaxbandit.engine.phases import Phases, has_binomial_sums
-from jaxbandit.engine.samplers import check_resolution
+from jaxbandit.engine.phases import Phases
+from jaxbandit.engine.samplers import check_resolution, flips_only, pull_work
 from jaxbandit.engine.stepwise import Stepwise
 from jaxbandit.engine.streaks import Streaks
+from jaxbandit.engine.turns import Turns
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism
-from jaxbandit.mechanisms.planned import BatchedMechanism, RetunedMechanism, ScheduledMechanism
+from jaxbandit.mechanisms.planned import BatchedMechanism, RetunedMechanism, ScheduledMechanism, TurnTakingMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
 from jaxbandit.pytree import pytree, static
@@ -58,16 +60,16 @@ class Job(NamedTuple):
     @property
     def work(self) -> float:
         """Roughly how long one trial takes, in pulls of a Bernoulli block merge: a nanosecond or two each."""
-        slow_draws = isinstance(self.driver, Merge | Batches | Epochs) and not has_binomial_sums(self.problem)
-        return (self.problem.arms + self.driver.work(self.problem.arms)) * len(self.points) * (5 if slow_draws else 1)
+        slower = pull_work(self.problem) if isinstance(self.driver, Merge | Epochs) else 1
+        return (self.problem.arms + self.driver.work(self.problem.arms)) * len(self.points) * slower
 
     @property
     def draws_sums_at_once(self) -> bool:
-        return isinstance(self.driver, Phases) and self.driver.sizes is not None
+        return isinstance(self.driver, Phases) and self.driver.draws.way != "pulls"
 
     def program(self) -> Program:
-        laws = self.variants or self.problem
-        driver = self.driver.with_tables(laws.reward, laws.cost) if isinstance(self.driver, Phases) else self.driver
+        driver = self.driver
+        driver = driver.with_tables(self.variants or self.problem) if isinstance(driver, Phases | Batches) else driver
         stacked = jax.tree.map(_stack, *self.mechanisms)
         vars(stacked)["label"] = None  # A new label must not compile anything.
         return Program(stacked, Arms.of(self.problem, self.variants), driver, self.top)
@@ -106,9 +108,9 @@ def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[
         _check_budgets(problem, distinct)
     tasks = [Task(problem.arms, top=top, **{kind: horizon}) for horizon in distinct]
     first = grid[0].prepare(problem, tasks[0])
-    # A binomial sum costs the same at any horizon, and sharing it would make a row depend on its neighbours.
-    binomial = isinstance(first, ScheduledMechanism) and has_binomial_sums(problem)
-    shares = mechanism.anytime and first.anytime and not binomial
+    # Sums that are drawn at once cost about the same at any horizon, and sharing them would tie a row to its neighbours.
+    at_once = isinstance(first, ScheduledMechanism) and (flips_only(problem) or counts.places_for(problem, False, 1))
+    shares = mechanism.anytime and first.anytime and not at_once
     together = min(len(distinct), _MAX_OUTPUTS // problem.arms) if shares else 1
     values = _MAX_OUTPUTS // (together * problem.arms)
     jobs = []
@@ -142,7 +144,7 @@ def _driver(problem: Problem, mechanism: Mechanism, tasks: list[Task]) -> Driver
     if isinstance(mechanism, ScheduledMechanism):
         return Phases.plan(problem, mechanism, rounds)
     if isinstance(mechanism, BatchedMechanism):
-        return Batches.plan(mechanism, tasks[0])
+        return Batches.plan(problem, mechanism, tasks[0])
     if isinstance(mechanism, RetunedMechanism):
         return Epochs.plan(mechanism, tasks[0])
     if isinstance(mechanism, IndexMechanism):
@@ -150,6 +152,8 @@ def _driver(problem: Problem, mechanism: Mechanism, tasks: list[Task]) -> Driver
             return Merge.plan(problem.arms, rounds)
         if mechanism.local or mechanism.grows_with_t:
             return Streaks(Horizon.of(problem, tasks))
+    if isinstance(mechanism, TurnTakingMechanism):
+        return Turns(Horizon.of(problem, tasks))
     return Stepwise(Horizon.of(problem, tasks))
 
 

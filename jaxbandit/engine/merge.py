@@ -7,25 +7,24 @@ with L rounds left, ⌊(L − (K − 1)(b − 1)) / b⌋ commits are certain to 
 blocks, down to single pulls, then end on exactly the plain scan's state.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.engine.arms import INIT, Sums
-from jaxbandit.engine.samplers import Coins
-from jaxbandit.engine.tile import Runs, Tile
-from jaxbandit.lanes import highest, put, settle, take
+from jaxbandit.engine.arms import INIT, STRIDE, Sums
+from jaxbandit.engine.records import Records
+from jaxbandit.engine.tile import Runs, Tile, each_horizon
+from jaxbandit.engine.tournament import Tournament
+from jaxbandit.lanes import only
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import pytree
 
-# Block sizes after the first, which is chosen for the horizon. A look-ahead is a loop that takes a whole group of
-# pulls at a time while the blocks are multiples of it, and then single pulls.
-_COARSE, _FINE = (2048, 512, 128, 32, 8), (3, 1)
+# Block sizes after the first, which is chosen for the horizon.
+_SIZES = 2048, 512, 128, 32, 8, 3, 1
 
 
 class Front(NamedTuple):
@@ -47,12 +46,12 @@ class Merge:
 
     @staticmethod
     def plan(arms: int, horizons: list[int]) -> "Merge":
-        plans = (Merge._starting_with(Coins.group << j, arms, np.array(horizons, np.int32)) for j in range(10))
+        plans = (Merge._starting_with(STRIDE << j, arms, np.array(horizons, np.int32)) for j in range(10))
         return min(plans, key=lambda plan: plan.work(arms))
 
     @staticmethod
     def _starting_with(top: int, arms: int, rounds: np.ndarray) -> "Merge":
-        sizes = np.array([top, *_COARSE, *_FINE], np.int32)
+        sizes = np.array([top, *_SIZES], np.int32)
         left, commits = rounds - arms, np.zeros((len(rounds), len(sizes)), np.int32)
         for level, size in enumerate(sizes):
             if level == 0 or size < top:
@@ -62,13 +61,12 @@ class Merge:
         return Merge(rounds, sizes, commits)
 
     def work(self, arms: int) -> float:
-        steps = np.where(self.commits > 0, self.commits + arms, 0)
-        return float((steps * (self.sizes + float(_commit_work(arms)))).sum())
+        primed = np.where(self.commits > 0, arms * (self.sizes + 4.0), 0)
+        return float((primed + self.commits * (self.sizes + float(_commit_work(arms)))).sum())
 
     def run(self, tile: Tile) -> Runs:
         arms, bits = tile.arms, tile.bits
         order = tile.mechanism.init(Task(arms.count, self.rounds[-1]), bits.fork(INIT))
-        opened = arms.pull(arms.unpulled(bits), bits, choose.arm_numbers(order))
 
         def run_to(shared: Front, commits: Array) -> tuple[Front, Runs]:
             shared, front = self.levels(tile, order, shared, commits, aligned=True)
@@ -76,48 +74,46 @@ class Merge:
             sound = (front.lowest != choose.LEAST) & tile.index_is_own(front.sums, None)
             return shared, tile.finish(order, front.sums, sound.all(0))
 
-        return lax.scan(run_to, Front.at(opened), self.commits)[1]
+        return each_horizon(run_to, Front.at(arms.opened(bits)), self.commits)
 
     def levels(self, tile: Tile, order: Array, start: Front, commits: Array, aligned: bool) -> tuple[Front, Front]:
         """The front after the first level, and after the last."""
+        needed = jnp.flatnonzero(commits, size=len(commits)).astype(jnp.int32)
 
-        def coarse(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
-            front = _merge(tile, order, fronts[1], Coins.group, aligned, self.sizes[i], commits[i])
-            return jax.tree.map(lambda new, old: jnp.where(i == 0, new, old), front, fronts[0]), front
+        def level(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
+            front = _merge(tile, order, fronts[1], aligned, self.sizes[needed[i]], commits[needed[i]])
+            return only(needed[i] == 0, front, fronts[0]), front
 
-        def fine(i: Array, front: Front) -> Front:
-            return _merge(tile, order, front, 1, False, self.sizes[i], commits[i])
-
-        first, front = lax.fori_loop(0, 1 + len(_COARSE), coarse, (start, start))
-        return first, lax.fori_loop(1 + len(_COARSE), len(commits), fine, front)
+        return lax.fori_loop(jnp.int32(0), (commits > 0).sum(dtype=jnp.int32), level, (start, start))
 
 
-def _merge(tile: Tile, order: Array, front: Front, stride: int, aligned: bool, size: Array, commits: Array) -> Front:
+def _merge(tile: Tile, order: Array, front: Front, aligned: bool, size: Array, commits: Array) -> Front:
     """Commit `commits` blocks of `size` pulls."""
     arms = tile.arms
 
     def look_ahead(block: Front, arm: Array) -> Front:
-        def one_stride(_: Any, block: Front) -> Front:
+        def stride(count: int, _: Array, block: Front) -> Front:
             sums, shown = block.sums, []
-            for reward, cost in arms.draw(sums, tile.bits, arm, stride, aligned):
+            for reward, cost in arms.draw(sums, tile.bits, arm, count, aligned and count > 1):
                 shown.append(tile.own_index(sums, None))
                 sums = arms.add(sums, reward, cost)
             return Front(sums, jnp.minimum(block.lowest, choose.ordered(reduce(jnp.minimum, shown), nan=choose.LEAST)))
 
-        return lax.fori_loop(jnp.int32(0), size // stride, one_stride, block)
+        block = lax.fori_loop(jnp.int32(0), size // STRIDE, partial(stride, STRIDE), block)
+        return lax.fori_loop(jnp.int32(0), size % STRIDE, partial(stride, 1), block)
 
-    def commit(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
-        done, ahead = fronts
-        leader = choose.first_of(ahead.lowest == highest(ahead.lowest), order)
-        # The first K steps commit empty blocks, and so give each arm its first look ahead.
-        arm = settle(jnp.where(i < arms.count, i, leader))
-        block = settle(take(ahead, arm))
-        return put(done, arm, block), put(ahead, arm, look_ahead(block, arm))
+    def commit(_: Array, carry: tuple[Records, Tournament]) -> tuple[Records, Tournament]:
+        blocks, tournament = carry
+        rank = tournament.leader()
+        _, done = blocks.take(arm := choose.arm_of(rank))
+        ahead = look_ahead(done, arm)
+        return blocks.put(arm, (done, ahead)), tournament.replay(ahead.lowest, rank)
 
-    steps = jnp.where(commits > 0, commits + arms.count, 0)
-    return tile.repeat(steps, size + _commit_work(arms.count), commit, (front, front))[0]
+    ahead = look_ahead(front, choose.arm_numbers(order))
+    start = Records.of((front, ahead)), Tournament.of(ahead.lowest, order)
+    return tile.repeat(commits, size + _commit_work(arms.count), commit, start)[0].tree(order.shape)[0]
 
 
 def _commit_work(arms: int) -> int:
     """About how many pulls take as long as choosing and storing one block."""
-    return 12 + arms // 5
+    return 12 + min(arms // 5, 3 * arms.bit_length())

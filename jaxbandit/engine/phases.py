@@ -1,119 +1,108 @@
 """The driver for scheduled mechanisms, which need only the sums of each phase."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.engine.arms import INIT, PHASE_SUMS, STEP, Sums
-from jaxbandit.engine.binomial import Binomials, cut
-from jaxbandit.engine.tile import Runs, Tile
-from jaxbandit.lanes import paired, put, settle, take
+from jaxbandit.engine.arms import INIT, STEP, Sums
+from jaxbandit.engine.phase_sums import PhaseSums
+from jaxbandit.engine.tile import Runs, Tile, each_horizon
+from jaxbandit.lanes import only, put, settle, take
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.laws import Bernoulli, Constant, Law
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree
 
-Carry = tuple[Sums, Sums, Any, Array]
+# Once only a third of the rows hold arms that are still in the running, the others are set aside. Each such stage is
+# compiled separately, which is not worth it for a few rows.
+_SHRINK, _FEWEST_ROWS = 3, 20
 
 
-def has_binomial_sums(problem: Problem) -> bool:
-    return all(isinstance(law, Bernoulli | Constant) for law in (problem.reward, problem.cost))
+class Plan(NamedTuple):
+    """Leaves [H, ...], with the horizons rising."""
+
+    rounds: Any
+    live: Any  # [H, phases + 1]: how many arms a phase pulls, and 0 after the last
+    lengths: Any  # [H, phases]: how often. The first phase goes on from the horizon before; the others finish a copy.
+
+
+class Rows(NamedTuple):
+    sums: Sums
+    state: Any
+    active: Array
 
 
 @pytree
 class Phases:
-    rounds: Any  # [H], rising
-    live: Any  # [H, phases]: how many arms a phase pulls
-    lengths: Any  # [H, phases]: how often. The first phase goes on from the horizon before; the others finish a copy.
-    sizes: Any  # the counts that have binomial tables, or None if the pulls are drawn one by one
-    pieces: Any  # [phases]: how many of them make up each phase
-    binomials: tuple[Binomials | None, ...] = ()  # of the reward and the cost; None for a Constant
+    plans: Plan
+    draws: PhaseSums
 
     @staticmethod
     def plan(problem: Problem, mechanism: ScheduledMechanism, horizons: list[int]) -> "Phases":
         schedules = [mechanism.schedule(Task(problem.arms, n)) for n in horizons]
+        if mechanism.skips_empty_phases:  # They move to the end, so that every horizon has the same shape.
+            schedules = [sorted(((live * bool(n), n) for live, n in one), reverse=True) for one in schedules]
         live, lengths = np.array(schedules, np.int32).transpose(2, 0, 1)
         lengths[:, 0] = np.diff(lengths[:, 0], prepend=0)
-        sizes, pieces = cut(problem.arms, lengths[0]) if has_binomial_sums(problem) else (None, None)
-        return Phases(np.array(horizons, np.int32), live, lengths, sizes, pieces)
+        plans = Plan(np.array(horizons, np.int32), np.pad(live, [(0, 0), (0, 1)]), lengths)
+        return Phases(plans, PhaseSums.plan(problem, live, lengths))
 
-    def with_tables(self, *laws: Law) -> "Phases":
-        """Apart from `plan`, so that a study holds the tables of one job at a time."""
-        if self.sizes is None:
-            return self
-        sizes, pieces = cut(max(len(law.mean) for law in laws), self.lengths[0])
-        binomials = (
-            Binomials.of(law.mean, sizes, self.lengths.size) if isinstance(law, Bernoulli) else None for law in laws
-        )
-        return replace(self, sizes=sizes, pieces=pieces, binomials=tuple(binomials))
+    def with_tables(self, laws: Any) -> "Phases":
+        return replace(self, draws=self.draws.with_tables(laws, self.plans.lengths[0]))
 
     def work(self, arms: int) -> float:
-        if self.sizes is None:
-            draws = (self.live * self.lengths.astype(float)).sum()
-        else:
-            draws = arms * float(self.pieces.sum())
-        return float(arms * self.lengths.size + 4 * draws)
+        return 3.0 * self.plans.live.sum() + float(self.draws.work)
 
     def run(self, tile: Tile) -> Runs:
-        mechanism, arms, bits = tile.mechanism, tile.arms, tile.bits
-        # Binomial draws would not give the sums of squares.
-        at_once = self.sizes is not None and not arms.keeps_moments
+        def run_to(shared: Sums, plan: Plan) -> tuple[Sums, Runs]:
+            task, everyone = Task(tile.arms.count, plan.rounds, top=tile.top), jnp.ones(shared.pulls.shape, bool)
+            start = Rows(shared, tile.mechanism.init(task, tile.bits.fork(INIT)), everyone)
+            shared, end = self._stage(tile, task, plan, jnp.int32(0), choose.arm_numbers(everyone), start)
+            return shared, tile.finish(end.state, end.sums, everyone[0])
 
-        def run_to(shared: Sums, plan: tuple[Array, Array, Array]) -> tuple[Sums, Runs]:
-            task, live, lengths = Task(arms.count, plan[0], top=tile.top), plan[1], plan[2]
+        return each_horizon(run_to, tile.arms.unpulled(tile.bits), self.plans)
 
-            def phase(i: Array, carry: Carry) -> Carry:
-                shared, sums, state, active = carry
-                if at_once:
-                    sums = self._add_binomials(tile, sums, active, lengths[i], self.pieces[i])
-                else:
-                    sums = _add_pulls(tile, sums, active, live[i], lengths[i])
-                shared = jax.tree.map(lambda new, old: jnp.where(i == 0, new, old), sums, shared)
-                stats = arms.stats(sums, sums.pulls.sum(0) + 1)
-                state, active = mechanism.step(state, stats, bits.fork(STEP).at(i), task)
-                return shared, sums, state, active
+    def _stage(self, tile: Tile, task: Task, plan: Plan, first: Array, arm: Array, rows: Rows) -> tuple[Sums, Rows]:
+        """Run the phases from `first` on, with a row for each `arm`. Also returns the sums after phase 0."""
+        fewer = len(arm) // _SHRINK if tile.mechanism.eliminates and len(arm) // _SHRINK >= _FEWEST_ROWS else 0
 
-            start = shared, shared, mechanism.init(task, bits.fork(INIT)), jnp.ones(shared.pulls.shape, bool)
-            draws = self.pieces.max() * 1.0 * arms.count if at_once else task.rounds / len(lengths)
-            work = arms.count + 4 * draws
-            shared, sums, state, _ = tile.repeat(len(lengths), work, phase, start)
-            return shared, tile.finish(state, sums, jnp.ones(bits.shape, bool))
-
-        plans = self.rounds, self.live, self.lengths
-        if len(self.rounds) == 1:  # Outside a scan, XLA sees that nobody reads the shared sums.
-            return jax.tree.map(lambda x: x[None], run_to(arms.unpulled(bits), jax.tree.map(lambda x: x[0], plans))[1])
-        return lax.scan(run_to, arms.unpulled(bits), plans)[1]
-
-    def _add_binomials(self, tile: Tile, sums: Sums, active: Array, length: Array, pieces: Array) -> Sums:
-        """Add `length` pulls to the active arms, in the largest pieces that have tables."""
-        arm = choose.arm_numbers(active)
-
-        def add_piece(_: Array, carry: tuple[Array, Sums]) -> tuple[Array, Sums]:
-            left, sums = carry
-            piece = (self.sizes <= left).sum(dtype=jnp.int32) - 1
-            words = jnp.unstack(paired(*tile.bits.fork(PHASE_SUMS).at(sums.pulls).words(arm)), axis=-1)
-            reward, cost = (
-                total if binomials is None else total + active * binomials.draw(piece, tile.arms.row(arm), word)
-                for total, binomials, word in zip((sums.reward, sums.cost), self.binomials, words, strict=True)
+        def phase(carry: tuple[Array, Sums, Rows]) -> tuple[Array, Sums, Rows]:
+            i, shared, (sums, state, active) = carry
+            sums = self.draws.add(tile, sums, arm, active, plan.live[i], plan.lengths[i], i)
+            stats, now = (
+                tile.arms.stats(sums, None),
+                replace(task, live=plan.live[i], kept=jnp.maximum(plan.live[i + 1], 1)),
             )
-            return left - self.sizes[piece], Sums(sums.pulls + active * self.sizes[piece], reward, cost, ())
+            state, active = tile.mechanism.step(state, stats, tile.bits.fork(STEP).at(i), now)
+            return i + 1, only(i == 0, sums, shared), Rows(sums, state, active)
 
-        return tile.repeat(pieces, 4 * len(active), add_piece, (length, sums))[1]
+        work = len(arm) + self.draws.work / len(plan.lengths)
+        first, shared, rows = tile.repeat_while(
+            lambda at: plan.live[at[0]] > fewer, work, phase, (first, rows.sums, rows)
+        )
+        if not fewer:
+            return shared, rows
+        kept = settle(_active_first(rows.active)[:fewer])
+
+        def by_arm(change: Any, *trees: Any) -> Any:
+            return jax.tree.map(lambda *x: change(*x) if x[0].ndim == 2 else x[-1], *trees)
+
+        few, arm = settle(by_arm(lambda leaf: take(leaf, kept), (rows, jnp.broadcast_to(arm, rows.active.shape))))
+        _, few = self._stage(tile, task, plan, first, arm, few)
+        return shared, by_arm(lambda leaf, part: put(leaf, kept, part), rows, few)
 
 
-def _add_pulls(tile: Tile, sums: Sums, active: Array, live: Array, length: Array) -> Sums:
-    """Add `length` pulls to each of the `live` active arms in turn, so that no draw is spent on the others."""
-    packed = choose.pack(active)
+def _active_first(active: Array) -> Array:
+    """[rows, T]: each trial's row numbers, those of its active arms first."""
 
-    def one_arm(turn: Array, sums: Sums) -> Sums:
-        arm = settle(choose.nth(packed, turn))
-        pulled = tile.repeat(length, 8, lambda _, own: tile.arms.pull(own, tile.bits, arm), take(sums, arm))
-        return put(sums, arm, pulled)
+    def place(seen: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        number, is_active = row
+        return seen + is_active, jnp.where(is_active, seen, len(active) - 1 - (number - seen))
 
-    return tile.repeat(jnp.where(length > 0, live, 0), 8 * jnp.minimum(length, 2**20), one_arm, sums)
+    numbers = jnp.broadcast_to(choose.arm_numbers(active), active.shape)
+    return put(numbers, lax.scan(place, numbers[0], (numbers, active))[1], numbers)

@@ -38,11 +38,13 @@ class Compensated(NamedTuple):
         return Compensated(value, (value - self.value) - term)
 
 
+@pytree
 class Sampler:
     """`draw` turns a word into the next `group` values of an arm, and `unpack` lists them."""
 
     group = 1
     random = True
+    dtype = "float32"  # of a value
 
     def draw(self, word: Array, arm: Array) -> Any:
         raise NotImplementedError
@@ -70,6 +72,7 @@ class Coins(Sampler):
 
     table: Any  # [K * 256]
     group = 8
+    dtype = "int32"
 
     def draw(self, word: Array, arm: Array) -> Array:
         return alias.draw(self.table, arm << self.group, self.group, word)
@@ -141,7 +144,7 @@ class Cells(Sampler):
 class Rows(Sampler):
     """Logged rows: each as likely, or by an alias table for each arm."""
 
-    values: Any  # [rows]
+    values: Any  # [rows], or [rows, 2] for a reward with its cost
     starts: Any  # [K]
     counts: Any  # [K]
     table: Any = None
@@ -150,24 +153,32 @@ class Rows(Sampler):
     def draw(self, word: Array, arm: Array) -> Array:
         if self.table is None:
             # The top half of word × count, from 16-bit halves.
-            count, high, low = gather(self.counts, arm), word >> 16, word & 0xFFFF
+            count, high, low = settle(gather(self.counts, arm)), word >> 16, word & 0xFFFF
             middle = high * (count & 0xFFFF) + (low * (count & 0xFFFF) >> 16)
-            row = (high * (count >> 16) + (middle >> 16) + ((middle & 0xFFFF) + low * (count >> 16) >> 16)).astype(
-                jnp.int32
-            )
+            row = high * (count >> 16) + (middle >> 16) + ((middle & 0xFFFF) + low * (count >> 16) >> 16)
         else:
             row = alias.draw(self.table, arm << self.bits, self.bits, word)
-        return gather(self.values, settle(gather(self.starts, arm) + row))
+        return gather(self.values, settle(settle(gather(self.starts, arm)) + row.astype(jnp.int32)))
 
 
-_built: WeakKeyDictionary[Law, Sampler] = WeakKeyDictionary()
+_built: WeakKeyDictionary[Law, dict[tuple[Law, ...], Sampler]] = WeakKeyDictionary()
 
 
-def sampler_for(law: Law) -> Sampler:
+def sampler_for(law: Law, *paired: Sampled) -> Sampler:
     """The law's sampler, for values divided by its scale. Its leaves are NumPy arrays."""
-    if law not in _built:
-        _built[law] = _build(law)
-    return _built[law]
+    known = _built.setdefault(law, {})
+    if paired not in known:
+        known[paired] = _build(law, *paired)
+    return known[paired]
+
+
+def flips_only(problem: Problem) -> bool:
+    return all(isinstance(law, Bernoulli | Constant) for law in (problem.reward, problem.cost))
+
+
+def pull_work(problem: Problem) -> int:
+    """Of drawing one pull in a stride, in the units of `Job.work`."""
+    return 1 if flips_only(problem) else 5
 
 
 def check_resolution(problem: Problem) -> None:
@@ -182,7 +193,7 @@ def check_resolution(problem: Problem) -> None:
                 )
 
 
-def _build(law: Law) -> Sampler:
+def _build(law: Law, *paired: Sampled) -> Sampler:
     match law:
         case Bernoulli():
             ones, p = np.bitwise_count(np.arange(2**Coins.group)), law.mean[:, None]
@@ -194,9 +205,8 @@ def _build(law: Law) -> Sampler:
             values = np.resize(law.values / law.scale, 2**bits).astype(np.float32)
             return Points(alias.build(law.probs).ravel(), values, bits)
         case Sampled():
-            rows = Rows(
-                (law.values / law.scale).astype(np.float32), law.starts.astype(np.int32), law.counts.astype(np.uint32)
-            )
+            values = np.stack([one.values / one.scale for one in (law, *paired)], -1, dtype=np.float32)
+            rows = Rows(values if paired else values[:, 0], law.starts.astype(np.int32), law.counts.astype(np.uint32))
             if law.probs is None:
                 return rows
             return replace(rows, table=alias.build(law.probs).ravel(), bits=alias.bits_for(law.probs.shape[1]))

@@ -1,15 +1,16 @@
 """The plain driver: one pull a step. It runs any mechanism, and the faster drivers are tested against it."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxbandit.engine.arms import INIT, OBSERVE, STEP, Sums
 from jaxbandit.engine.horizon import Clock, Horizon
-from jaxbandit.engine.tile import Runs, Tile
-from jaxbandit.lanes import put, settle, take
+from jaxbandit.engine.tile import Runs, Tile, each_horizon
+from jaxbandit.lanes import only, put, settle, take
 from jaxbandit.mechanisms.choose import NO_ARM, STOP, WAIT, arm_numbers
 from jaxbandit.mechanisms.contract import checked_start, checked_state, checked_step
 from jaxbandit.pytree import pytree
@@ -34,20 +35,21 @@ class Stepwise:
         return float(self.horizons.expected[-1]) * (10 + arms)
 
     def run(self, tile: Tile) -> Runs:
-        def run_to(trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
-            # Each trial stops at its own time, and waits there for the rest of the tile.
-            trials = tile.repeat_while(
-                lambda trials: tile.share(trials.going(horizon)) > 0,
-                self.step_work(tile),
-                lambda trials: self.advance(tile, horizon, trials),
-                trials,
-            )
-            return trials, self.finish(tile, horizon, trials)
-
         zeros, clock = jnp.zeros(tile.bits.shape, jnp.int32), self.horizons.start(tile.bits.shape)
         task = jax.tree.map(lambda x: x[-1], self.horizons).task(tile.arms.count, clock)
         state = checked_start(tile.mechanism, tile.mechanism.init(task, tile.bits.fork(INIT)), tile.bits)
-        return lax.scan(run_to, Trials(state, tile.arms.unpulled(tile.bits), clock, zeros, zeros), self.horizons)[1]
+        start = Trials(state, tile.arms.unpulled(tile.bits), clock, zeros, zeros)
+        return each_horizon(partial(self.run_to, tile), start, self.horizons)
+
+    def run_to(self, tile: Tile, trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
+        # Each trial stops at its own time, and waits there for the rest of the tile.
+        trials = tile.repeat_while(
+            lambda trials: tile.share(trials.going(horizon)) > 0,
+            self.step_work(tile),
+            partial(self.advance, tile, horizon),
+            trials,
+        )
+        return trials, self.finish(tile, horizon, trials)
 
     def step_work(self, tile: Tile) -> int:
         return 4 * (10 + tile.arms.count)
@@ -86,8 +88,3 @@ class Stepwise:
         reward, _ = arms.draw(own._replace(pulls=own.pulls - 1), tile.bits, trials.last, 1)[0]
         forfeit = (arm_numbers(runs.pulls) == trials.last) & horizon.overdrawn(clock)
         return runs._replace(reward_sum=jnp.maximum(runs.reward_sum - forfeit * (reward * arms.scales[0]), 0))
-
-
-def only(where: Array, new: Any, old: Any) -> Any:
-    """The pytree `new` for the marked trials, and `old` for the others."""
-    return jax.tree.map(lambda new, old: old if new is old else jnp.where(where, new, old), new, old)

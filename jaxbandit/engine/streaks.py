@@ -8,12 +8,11 @@ its index clears the best of those ceilings. That costs one index a pull, not K.
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.engine.arms import Sums
+from jaxbandit.engine.arms import STEP, STRIDE, Sums
 from jaxbandit.engine.horizon import Clock, Horizon
-from jaxbandit.engine.samplers import Coins
-from jaxbandit.engine.stepwise import Stepwise, Trials, only
+from jaxbandit.engine.stepwise import Stepwise, Trials
 from jaxbandit.engine.tile import Runs, Tile
-from jaxbandit.lanes import highest, put, settle, take
+from jaxbandit.lanes import highest, only, put, settle, take
 from jaxbandit.mechanisms import choose
 from jaxbandit.pytree import pytree
 
@@ -37,7 +36,7 @@ class Streaks(Stepwise):
         trials, arm, pulls = self.choose(tile, horizon, trials)
         # The ceilings are loose in proportion to reach/t. Any reach gives the same pulls.
         made = trials.clock.rounds
-        until = jnp.minimum(made + jnp.clip(made // 256, 2 * Coins.group, _LONGEST), horizon.rounds)
+        until = jnp.minimum(made + jnp.clip(made // 256, 2 * STRIDE, _LONGEST), horizon.rounds)
         rivals = choose.ordered(tile.index(trials.sums, until), nan=choose.MOST)
         ceiling = highest(settle(jnp.where(choose.arm_numbers(rivals) == arm, choose.LEAST, rivals)))
         ceiling = settle(jnp.where(made < arms.count, choose.MOST, ceiling))
@@ -48,13 +47,17 @@ class Streaks(Stepwise):
         def stride(carry: Streak) -> Streak:
             """Make a pull that is already granted and up to seven more. The one after those may be granted too."""
             own, clock, granted, _ = carry
-            drawn, room = arms.draw(own, tile.bits, arm, Coins.group), horizon.room(clock)
+            drawn, room = arms.draw(own, tile.bits, arm, STRIDE), horizon.room(clock)
             ahead, count = own, granted.astype(jnp.int32)
-            for reward, cost in drawn:
+            rounds = clock.rounds + 2 + jnp.arange(STRIDE, dtype=jnp.int32)[:, None]
+            strays = settle(
+                tile.mechanism.stray(rounds.astype(jnp.float32), tile.bits.fork(STEP).at(rounds), arms.count)
+            )
+            for made, (reward, cost) in enumerate(drawn):
                 ahead, room = arms.add(ahead, reward, cost), room - cost
                 # The index at the stride's first round is a floor under the true one, and needs one log, not eight.
                 index = choose.ordered(tile.own_index(ahead, clock.rounds + 2), nan=choose.LEAST + _CLEAR_ULPS)
-                granted &= (index - _CLEAR_ULPS > ceiling) & (room > 0)
+                granted &= (index - _CLEAR_ULPS > ceiling) & (room > 0) & (strays is None or strays[made] < 0)
                 count += granted
             count = settle(jnp.minimum(count, until - clock.rounds))
             for made, (reward, cost) in enumerate(drawn):

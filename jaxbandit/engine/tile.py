@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.engine.arms import RECOMMEND, Arms, Sums
+from jaxbandit.engine.arms import RECOMMEND, STRIDE, Arms, Sums
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.contract import checked_arm
@@ -80,6 +80,20 @@ class Tile:
 
         return lax.while_loop(lambda carry: (carry[0] > 0) & more(carry[1]), step, (stretch, state))[1]
 
+    def pull_many(self, own: Sums, arm: Array, count: Array) -> Sums:
+        """The sums [T] of `arm` after `count` more pulls. Unless those are fewer than a stride, every trial's arm
+        must be at the same place in its stride."""
+        head = jnp.minimum(count, (1 - own.pulls[0]) % STRIDE)
+
+        def part(i: Array, own: Sums) -> Sums:
+            strides, singles = i * ((count - head) // STRIDE), jnp.where(i == 0, head, (count - head) % STRIDE)
+            own = self.repeat(
+                strides, 4 * STRIDE, lambda _, own: self.arms.pull(own, self.bits, arm, STRIDE, True), own
+            )
+            return lax.fori_loop(jnp.int32(0), singles, lambda _, own: self.arms.pull(own, self.bits, arm), own)
+
+        return lax.fori_loop(jnp.int32(head == 0), jnp.int32(2), part, own)
+
     def share(self, mask: Array) -> Array:
         """The share of marked trials, or the mean of a count, over the whole sweep. Under `vmap`, a loop whose
         condition differs between the values would copy all its state at every step."""
@@ -90,12 +104,14 @@ class Tile:
         return self.mechanism.checked_index(self.arms.stats(sums, t))
 
     def own_index(self, own: Sums, t: Array | None) -> Array:
-        """[T]: the index of one arm, from its own sums alone."""
+        """The index of one arm [T], or of each arm [K, T], from its own sums alone."""
+        if own.pulls.ndim > 1:
+            return jax.vmap(self.own_index, (0, None))(own, t)
         return self.index(jax.tree.map(lambda x: x[None], own), t)[0]
 
     def index_is_own(self, sums: Sums, t: Array | None) -> Array:
         """[K, T]: false where an index is NaN, or changes when the other arms are hidden from it."""
-        return jnp.isclose(self.index(sums, t), jax.vmap(self.own_index, (0, None))(sums, t), rtol=1e-4, atol=1e-6)
+        return jnp.isclose(self.index(sums, t), self.own_index(sums, t), rtol=1e-4, atol=1e-6)
 
     def finish(self, state: Any, sums: Sums, ok: Array) -> Runs:
         """The recommendation and the sums, with the arm axis still first."""
@@ -109,6 +125,14 @@ class Tile:
         ok = ok & (choice >= 0) & (choice < self.arms.count)
         reward_scale, cost_scale = self.arms.scales
         return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale, several)
+
+
+def each_horizon(run_to: Callable[[State, Any], tuple[State, Runs]], start: State, plans: Any) -> Runs:
+    """`lax.scan` over the horizons' plans, handing on what one leaves for the next."""
+    if len(jax.tree.leaves(plans)[0]) > 1:
+        return lax.scan(run_to, start, plans)[1]
+    # Outside a scan, XLA sees that nobody reads what is handed on.
+    return jax.tree.map(lambda x: x[None], run_to(start, jax.tree.map(lambda x: x[0], plans))[1])
 
 
 def _steps_allowed(ticket: Array, stretch: Array, _: Array) -> np.int32:

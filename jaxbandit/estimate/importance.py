@@ -17,10 +17,9 @@ from jaxbandit.estimate.measures import Errors, Figures
 from jaxbandit.estimate.settings import BATCH, SPARE_TRIALS, Settings
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import Tally, add, binades, moments, total, variance
-from jaxbandit.problems import tilts
-from jaxbandit.problems.laws import Beta, Constant, Discrete, Floats
+from jaxbandit.problems.laws import Beta, Constant, Floats
+from jaxbandit.problems.outcomes import Factor, factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
-from jaxbandit.problems.samples import Sampled
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Result
 
@@ -39,11 +38,7 @@ def check_supported(problem: Problem) -> None:
         raise ValueError("importance sampling has nothing to tilt when reward and cost are both constant")
     if problem.arms > MAX_ARMS:
         raise ValueError(f"importance sampling needs a tilt for each rival, and takes at most {MAX_ARMS} arms")
-    outcomes = max(
-        law.counts.max() if isinstance(law, Sampled) else len(law.values) if isinstance(law, Discrete) else 2
-        for law in laws
-    )
-    if problem.arms * outcomes > _MAX_OUTCOMES:
+    if problem.arms * max(outcome_counts(problem)) > _MAX_OUTCOMES:
         raise ValueError(f"importance sampling takes at most {_MAX_OUTCOMES:,} for arms x the most outcomes of an arm")
 
 
@@ -72,7 +67,7 @@ def _row(job: Job, measure: Errors, settings: Settings, untilted: Tally) -> Figu
     if correct.all():
         exact = {"error": 0.0, "stderr": 0.0, "low": 0.0, "high": 0.0, "effective": 0.0, "reliable": True}
         return settings.judged(counted | exact, "error")
-    parts = tilts.factors(problem)
+    parts = factors(problem)
     fitted, log_pilot, pilot_noise = _fit(
         job, parts, correct, (untilted["pulls"] / _PLAIN_TRIALS).astype(float), replace(settings, progress=False)
     )
@@ -114,7 +109,7 @@ def _row(job: Job, measure: Errors, settings: Settings, untilted: Tally) -> Figu
 
 
 def _fit(
-    job: Job, parts: list[tilts.Factor], correct: np.ndarray, pulls: Floats, settings: Settings
+    job: Job, parts: list[Factor], correct: np.ndarray, pulls: Floats, settings: Settings
 ) -> tuple[mixture.Mixture, float, float]:
     """The fitted mixture, and the log of the pilots' own estimate with its relative standard error."""
     problem = job.problem

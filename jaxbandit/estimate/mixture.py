@@ -14,6 +14,7 @@ from scipy import special
 from jaxbandit.engine.arms import Variants
 from jaxbandit.problems import tilts
 from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law
+from jaxbandit.problems.outcomes import Factor
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.samples import Sampled
 
@@ -28,7 +29,7 @@ class Mixture(NamedTuple):
     shares: Any  # [M]; component 0 is not tilted
     theta: Any  # [M, 2, K]
 
-    def log_ratios(self, parts: list[tilts.Factor], evidence: Any, xp: Any = np) -> Any:
+    def log_ratios(self, parts: list[Factor], evidence: Any, xp: Any = np) -> Any:
         """[trials, M]: ln of each component's share times its likelihood over the true one.
 
         `evidence` is [trials, 3, K]: the scaled reward sums, the cost sums and the pulls.
@@ -37,10 +38,10 @@ class Mixture(NamedTuple):
         slopes = xp.concatenate([self.theta, -normaliser[:, None]], 1)
         return xp.log(self.shares) + xp.einsum("tsk,msk->tm", evidence, slopes)
 
-    def log_weights(self, parts: list[tilts.Factor], evidence: Floats) -> Floats:
+    def log_weights(self, parts: list[Factor], evidence: Floats) -> Floats:
         return -special.logsumexp(self.log_ratios(parts, evidence), axis=1)
 
-    def variants(self, problem: Problem, parts: list[tilts.Factor]) -> Variants:
+    def variants(self, problem: Problem, parts: list[Factor]) -> Variants:
         """For the engine: laws whose arms are the K arms of each component in turn."""
         copies, laws, rows = len(self.shares), list[Law](), None
         for law, part in zip((problem.reward, problem.cost), (parts[0], parts[-1]), strict=True):
@@ -62,7 +63,7 @@ class Mixture(NamedTuple):
         return Variants(self.shares, *laws)
 
 
-def first_guess(problem: Problem, parts: list[tilts.Factor], correct: np.ndarray, pulls: Floats) -> Mixture:
+def first_guess(problem: Problem, parts: list[Factor], correct: np.ndarray, pulls: Floats) -> Mixture:
     """One component for each way of failing that we can think of. In each, the correct arms fall to some ratio.
 
     `pulls` are each arm's usual pulls.
@@ -93,9 +94,7 @@ def first_guess(problem: Problem, parts: list[tilts.Factor], correct: np.ndarray
     return _guarded(np.full(len(ways), 1 / len(ways)), theta)
 
 
-def fit(
-    start: Mixture, parts: list[tilts.Factor], evidence: Floats, named: Any, log_weights: Floats, size: int
-) -> Mixture:
+def fit(start: Mixture, parts: list[Factor], evidence: Floats, named: Any, log_weights: Floats, size: int) -> Mixture:
     """Move the shares and the tilts of `start` to lower the estimate's second moment, judged on weighted failures.
 
     Naming each wrong arm is a way of failing with a second moment of its own, which is lowered too. Otherwise a way
@@ -159,7 +158,7 @@ def _guarded(shares: Any, theta: Any, xp: Any = np) -> Mixture:
     return Mixture(xp.concatenate([xp.array([_KEPT]), shares]), xp.concatenate([0 * theta[:1], theta]))
 
 
-def _spread(parts: list[tilts.Factor], theta: Floats) -> Floats:
+def _spread(parts: list[Factor], theta: Floats) -> Floats:
     """The standard deviations of the reward and the cost; 0 where there is only rounding."""
     first, second = (tilts.moments(parts, theta, power) for power in (1, 2))
     return np.sqrt(np.where(second - first**2 > 1e-12 * second, second - first**2, 0))

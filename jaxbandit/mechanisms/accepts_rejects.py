@@ -29,7 +29,7 @@ class SuccessiveAcceptsRejects(ScheduledMechanism):
     """
 
     top: int | None = None
-    chooses_several = True
+    chooses_several = eliminates = True
     least_rounds = SuccessiveElimination.least_rounds
     schedule = SuccessiveElimination.schedule
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.lanes import total
-from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms import choose, ranks
 from jaxbandit.mechanisms.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.hyperparameters import Real
 from jaxbandit.mechanisms.index import IndexMechanism
@@ -41,7 +41,7 @@ class AdaptiveRCB(RetunedMechanism):
         r1, c1 = (choose.highest_value(jnp.where(leads, mean, 0)) for mean in (r, c))
         reach = stats.cost_is_random * (r1 + r) + stats.reward_is_random * (c1 + c)
         rho = jnp.where(leads | (reach == 0), 0, (r1 * c - r * c1) / reach)
-        floor = jnp.sort(rho, 0, stable=False)[task.arms - jnp.maximum(epoch, 1)]
+        floor = ranks.ranked(rho, jnp.maximum(epoch, 1))
         h1 = total(jnp.maximum(rho, floor) ** -2) + jnp.maximum(c1**-2 - floor**-2, 0)
         alpha = self.eta * task.rounds / jnp.where((epoch > 0) & jnp.isfinite(h1), h1, task.arms)
         return jax.tree.map(lambda _: alpha, RCB(alpha=1))

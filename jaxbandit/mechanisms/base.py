@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from jax import Array
 
-from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms import choose, ranks
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.hyperparameters import Hyperparameters
 from jaxbandit.mechanisms.stats import Stats, Task
@@ -62,4 +62,4 @@ class Mechanism(Hyperparameters):
 
     def recommend_top(self, state: Any, stats: Stats, bits: Bits, top: int) -> Array:
         """A mask [K, ...] of the `top` arms that it names."""
-        return choose.several(stats.ratio, top, bits)
+        return ranks.several(stats.ratio, top, bits)

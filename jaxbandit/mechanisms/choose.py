@@ -13,8 +13,8 @@ from jaxbandit.mechanisms.bits import ARM_BITS, Bits, below
 NO_ARM, WAIT, STOP = -1, -2, -3
 
 # Equal ratios such as 2/6 and 1/3 must tie, though division is not exact on every device.
-_FEW_ULPS = 4
-LEAST, MOST = -(2**31) + _FEW_ULPS, 2**31 - 1
+FEW_ULPS = 4
+LEAST, MOST = -(2**31) + FEW_ULPS, 2**31 - 1
 
 
 def arm_numbers(like: Array) -> Array:
@@ -25,16 +25,6 @@ def arm_numbers(like: Array) -> Array:
 def best(score: Array, bits: Bits, among: Array | None = None) -> Array:
     """The arm with the highest score, ties broken afresh at random. NO_ARM if a score is NaN."""
     return any_of(leaders(score, among), bits)
-
-
-def several(score: Array, count: Array | int, bits: Bits, among: Array | None = None) -> Array:
-    """A mask of the `count` highest scores, ties broken at random."""
-    among = jnp.ones(score.shape, bool) if among is None else among
-
-    def one_more(turn: Array, rest: Array) -> Array:
-        return rest & (arm_numbers(rest) != any_of(leaders(score, rest), bits, turn))
-
-    return among & ~lax.fori_loop(jnp.int32(0), jnp.int32(count), one_more, among)
 
 
 def last_of(mask: Array) -> Array:
@@ -48,6 +38,10 @@ def ordered(score: Array, nan: int) -> Array:
     return jnp.where(jnp.isnan(score), nan, jnp.where(raw < 0, -(raw & MOST), raw))
 
 
+def unordered(key: Array) -> Array:
+    return jnp.where(key < 0, -(-key).view(jnp.float32), key.view(jnp.float32))
+
+
 def anywhere(mask: Array) -> Array:
     """`mask.any(0)`, in the form that vectorises."""
     return highest(mask.astype(jnp.int32)) > 0
@@ -55,15 +49,14 @@ def anywhere(mask: Array) -> Array:
 
 def highest_value(values: Array) -> Array:
     """`values.max(0)`, in the form that vectorises."""
-    top = highest(settle(ordered(values, nan=MOST)))
-    return jnp.where(top < 0, -(-top).view(jnp.float32), top.view(jnp.float32))
+    return unordered(highest(settle(ordered(values, nan=MOST))))
 
 
 def lowest(values: Array) -> Array:
     return -highest_value(-values)
 
 
-def leaders(score: Array, among: Array | None = None, ulps: int = _FEW_ULPS) -> Array:
+def leaders(score: Array, among: Array | None = None, ulps: int = FEW_ULPS) -> Array:
     """A mask of the arms that share the highest score. It is empty if `among` is, or if a score is NaN."""
     keys = ordered(score, nan=MOST)
     keys = settle(keys if among is None else jnp.where(among, keys, LEAST))
@@ -124,9 +117,14 @@ def random_order(arms: int, bits: Bits) -> Array:
 def first_of(mask: Array, order: Array) -> Array:
     """The marked arm that `random_order` ranks highest. NO_ARM if there is none."""
     top = highest(jnp.where(mask, order, NO_ARM))
-    return jnp.where(top < 0, NO_ARM, top & (1 << ARM_BITS) - 1)
+    return jnp.where(top < 0, NO_ARM, arm_of(top))
 
 
-def next_in_turn(pulls: Array, order: Array, among: Array | None = None) -> Array:
+def arm_of(rank: Array) -> Array:
+    """The arm that has this entry of `random_order`."""
+    return rank & (1 << ARM_BITS) - 1
+
+
+def next_in_turn(pulls: Array, order: Array, among: Array) -> Array:
     """The least pulled arm, and of those the first in `order`."""
     return first_of(leaders(-pulls, among, ulps=0), order)

@@ -7,7 +7,7 @@ from functools import cache
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms import choose, ranks
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
@@ -26,6 +26,8 @@ class SuccessiveElimination(ScheduledMechanism):
     [(3, 25), (2, 12)]
     """
 
+    eliminates = skips_empty_phases = True
+
     def least_rounds(self, arms: int) -> int:
         return arms + 1
 
@@ -40,8 +42,8 @@ class SuccessiveElimination(ScheduledMechanism):
         return jnp.ones((task.arms, *bits.shape), bool)
 
     def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
-        worst = choose.best(-stats.ratio, bits, among=state)
-        alive = state & (choose.arm_numbers(state) != worst)
+        # Where the next phases have no pulls, their arms are dropped now too.
+        alive = state & ~ranks.several(-stats.ratio, task.live - task.kept, bits, among=state)
         return alive, alive
 
     def recommend(self, state: Array, stats: Stats, bits: Bits) -> Array:

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.mechanisms import choose
-from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits, below, happens
 from jaxbandit.mechanisms.hyperparameters import Real
 from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.mechanisms.planned import TurnTakingMechanism
 from jaxbandit.mechanisms.stats import Stats, Task, affordable
 
 
@@ -20,6 +20,7 @@ class BGreedy(IndexMechanism):
     """
 
     alpha: Real = 1
+    grows_with_t = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -28,14 +29,12 @@ class BGreedy(IndexMechanism):
     def index(self, stats: Stats) -> Array:
         return stats.ratio
 
-    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
-        state, greedy = super().step(state, stats, bits, task)
+    def stray(self, t: Array, bits: Bits, arms: int) -> Array:
         coin, arm = bits.fork(1).words()
-        explores = (stats.t > task.arms) & happens(coin, self.alpha * task.arms / (stats.t - 1))
-        return state, jnp.where(explores, below(arm, task.arms), greedy)
+        return jnp.where((t > arms) & happens(coin, self.alpha * arms / (t - 1)), below(arm, arms), choose.NO_ARM)
 
 
-class EpsilonFirst(Mechanism):
+class EpsilonFirst(TurnTakingMechanism):
     """Takes turns until the share epsilon of the budget is spent, then stays with the best r/c.
 
     From Tran-Thanh et al. (2010). It makes at least one sweep. It does not settle on an arm that has cost nothing so
@@ -43,11 +42,16 @@ class EpsilonFirst(Mechanism):
     """
 
     epsilon: Real = 0.1
-    plans_by = "budget"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("epsilon", lambda epsilon: 0 <= epsilon <= 1, "from 0 to 1")
+
+    def sweeps_until(self, task: Task) -> Array:
+        return self.epsilon * task.budget * (1 - 2**-21)
+
+    def settled(self, state: tuple[Array, Array]) -> Array:
+        return state[1]
 
     def init(self, task: Task, bits: Bits) -> tuple[Array, Array]:
         return choose.random_order(task.arms, bits), jnp.full(bits.shape, choose.NO_ARM, jnp.int32)
@@ -55,7 +59,7 @@ class EpsilonFirst(Mechanism):
     def step(self, state: tuple[Array, Array], stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
         (order, settled), can = state, affordable(stats, task)
         arm = choose.arm_numbers(can)
-        explores = (task.spent < self.epsilon * task.budget * (1 - 2**-21)) | choose.anywhere(can & (stats.pulls == 0))
+        explores = (task.spent < self.sweeps_until(task)) | choose.anywhere(can & (stats.pulls == 0))
         stays = choose.anywhere(can & (arm == settled))
         best = jnp.where(stays, settled, choose.best(stats.ratio, bits, among=can))
         settled = jnp.where(stays | ~(explores | choose.anywhere(stats.ratio == jnp.inf)), best, choose.NO_ARM)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms import choose, ranks
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
@@ -14,7 +14,6 @@ from jaxbandit.mechanisms.stats import Stats, Task
 
 class State(NamedTuple):
     alive: Array  # [K, ...]
-    left: Array  # []
     before: tuple[Array, ...]  # the reward and cost sums when the phase began, unless they are reused
 
 
@@ -29,6 +28,7 @@ class SequentialHalving(ScheduledMechanism):
     """
 
     reuse: bool = True
+    eliminates = True
 
     def least_rounds(self, arms: int) -> int:
         return arms * (arms - 1).bit_length()
@@ -39,17 +39,14 @@ class SequentialHalving(ScheduledMechanism):
 
     def init(self, task: Task, bits: Bits) -> State:
         shape = (task.arms, *bits.shape)
-        return State(
-            jnp.ones(shape, bool), jnp.int32(task.arms), () if self.reuse else (jnp.zeros(shape, "float32"),) * 2
-        )
+        return State(jnp.ones(shape, bool), () if self.reuse else (jnp.zeros(shape, "float32"),) * 2)
 
     def step(self, state: State, stats: Stats, bits: Bits, task: Task) -> tuple[State, Array]:
         before = state.before and (stats.reward_sum, stats.cost_sum)
         if before:
             stats = replace(stats, reward_sum=before[0] - state.before[0], cost_sum=before[1] - state.before[1])
-        kept = (state.left + 1) // 2
-        alive = state.alive & ~choose.several(-stats.ratio, state.left - kept, bits, among=state.alive)
-        return State(alive, kept, before), alive
+        alive = state.alive & ~ranks.several(-stats.ratio, task.live - task.kept, bits, among=state.alive)
+        return State(alive, before), alive
 
     def recommend(self, state: State, stats: Stats, bits: Bits) -> Array:
         return choose.last_of(state.alive)

@@ -39,6 +39,10 @@ class IndexMechanism(Mechanism):
         """[K, ...]: how much it wants each arm. Infinities are fine; a NaN spoils the trial."""
         raise TypeError(f"{type(self).__name__} must define index(self, stats)")
 
+    def stray(self, t: Array, bits: Bits, arms: int) -> Array | None:
+        """The arm that chance picks in round `t`, whatever the index says, or NO_ARM. None if it never strays."""
+        return None
+
     def checked_index(self, stats: Stats) -> Array:
         index = jnp.asarray(self.index(stats), jnp.float32)
         if index.shape != stats.pulls.shape:
@@ -57,7 +61,9 @@ class IndexMechanism(Mechanism):
         # The block merge needs a strict order, which near ties would break.
         tied = choose.leaders(index, ulps=0) if self.local else choose.leaders(index)
         wanted = jnp.where(stats.t <= task.arms, stats.pulls == 0, tied)
-        return state, choose.first_of(wanted, state) if self.local else choose.any_of(wanted, bits)
+        arm = choose.first_of(wanted, state) if self.local else choose.any_of(wanted, bits)
+        stray = self.stray(stats.t, bits, task.arms)
+        return state, arm if stray is None else jnp.where(stray == choose.NO_ARM, arm, stray)
 
 
 def over(above: Array, below: Array) -> Array:

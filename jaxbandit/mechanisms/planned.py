@@ -1,4 +1,6 @@
-"""Mechanisms that decide only at rounds fixed beforehand. Each kind has a driver of its own."""
+"""Mechanisms that decide only now and then. Each kind has a driver of its own."""
+
+from typing import Any, ClassVar
 
 from jax import Array
 
@@ -15,6 +17,13 @@ class ScheduledMechanism(Mechanism):
     """
 
     plans_by = "rounds"
+
+    eliminates: ClassVar[bool] = False
+    """True if an arm that is left out never returns, and `step` then ignores it. The engine may take its row out of
+    `stats`, and out of each leaf [K, T] of the state."""
+
+    skips_empty_phases: ClassVar[bool] = False
+    """True if `step` keeps `task.kept` arms, however many that drops."""
 
     def schedule(self, task: Task) -> list[tuple[int, int]]:
         """On the host. For each phase: how many arms it pulls, and how many times each."""
@@ -43,3 +52,18 @@ class RetunedMechanism(Mechanism):
     def retune(self, stats: Stats, epoch: Array, task: Task) -> IndexMechanism:
         """The rule for this epoch, from 0. Its hyperparameters may have a value for each trial."""
         raise TypeError(f"{type(self).__name__} must define retune(self, stats, epoch, task)")
+
+
+class TurnTakingMechanism(Mechanism):
+    """Under a budget: sweeps over the arms again and again, and may then stay with one. Its `step` must do the same,
+    one pull at a time, and must not count the pulls in its state."""
+
+    plans_by = "budget"
+
+    def sweeps_until(self, task: Task) -> Array:
+        """The spend up to which it takes turns."""
+        return task.budget
+
+    def settled(self, state: Any) -> Array | None:
+        """The arm [...] that it will pull for as long as it can afford to, or NO_ARM. None if it never settles."""
+        return None

@@ -22,6 +22,8 @@ class Task:
     budget: Any = None
     spent: Any = None
     left: Any = None  # rounded up a little, so that a cost that fits exactly is affordable
+    live: Any = None  # in a schedule: how many arms this phase pulled,
+    kept: Any = None  # and how many the next will pull, or 1 after the last
     top: int = static(default=1)  # how many arms are to be named
 
 

@@ -5,10 +5,11 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandit.lanes import take
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.bits import Bits
-from jaxbandit.mechanisms.planned import ScheduledMechanism
+from jaxbandit.mechanisms.bits import ARM_BITS, Bits
+from jaxbandit.mechanisms.planned import ScheduledMechanism, TurnTakingMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
 
@@ -38,12 +39,13 @@ class Uniform(ScheduledMechanism):
         return state, jnp.broadcast_to((arm >= 1) & (arm <= task.rounds % task.arms), stats.pulls.shape)
 
 
-class ShuffledTurns(Mechanism):
+class ShuffledTurns(TurnTakingMechanism):
     anytime = True
     chooses_several = True
 
     def init(self, task: Task, bits: Bits) -> Array:
-        return choose.random_order(task.arms, bits)
+        return choose.random_order(task.arms, bits) >> ARM_BITS
 
     def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
-        return state, choose.next_in_turn(stats.pulls, state)
+        # The counter is the round. `stats.t` is that as a float, which cannot count past 2^24.
+        return state, take(state, jnp.asarray(bits.counter) % task.arms)

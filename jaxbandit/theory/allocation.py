@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxbandit.problems import tilts
 from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.outcomes import factors
 from jaxbandit.problems.problem import Problem
 from jaxbandit.theory.premises import random_sides
 
@@ -34,7 +35,7 @@ def optimal_allocation(problem: Problem) -> Allocation:
     import optax
 
     random_sides(problem)
-    parts, best = tilts.factors(problem), problem.ratios.argmax()
+    parts, best = factors(problem), problem.ratios.argmax()
     ratios = problem.ratios * problem.cost.scale / problem.reward.scale
     gaps = ratios[best] - np.delete(ratios, best)
     meeting = np.maximum(ratios[best] - np.r_[0, np.geomspace(gaps.min() / 100, gaps.max(), _POINTS)], 0)

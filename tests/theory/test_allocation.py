@@ -4,6 +4,7 @@ from scipy import optimize
 
 import jaxbandit as jb
 from jaxbandit.problems import tilts
+from jaxbandit.problems.outcomes import factors
 from tests.helpers import kl, reference_problem
 
 
@@ -56,7 +57,7 @@ def test_the_rate_is_the_slope_of_the_simulated_error():
 def test_beta_arms_have_their_moment_generating_function():
     from scipy.special import hyp1f1
 
-    parts = tilts.factors(jb.Problem(jb.Beta([0.2, 3], [1.8, 2]), jb.Constant([0.5, 1])))
+    parts = factors(jb.Problem(jb.Beta([0.2, 3], [1.8, 2]), jb.Constant([0.5, 1])))
     found = tilts.log_mgf(parts, np.array([[7.0, -4.0], [2.0, 0.0]]))
     np.testing.assert_allclose(found, np.log(hyp1f1([0.2, 3], [2, 5], [7, -4])) + np.array([1, 0]))
 
