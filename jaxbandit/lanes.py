@@ -1,6 +1,5 @@
 """Operations on a tile of trials, in the forms that XLA compiles well on a CPU."""
 
-from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -45,21 +44,13 @@ def only(where: Array, new: Tree, old: Tree) -> Tree:
     return jax.tree.map(lambda new, old: old if new is old else jnp.where(where, new, old), new, old)
 
 
-def fold(join: Callable[[Array, Array], Array], rows: Array) -> Array:
-    """Fewer rows that reduce to the same, for a `join` such as max that does not mind repeats.
-
-    XLA vectorises a reduction over the leading axis only while that axis is short.
-    """
-    while len(rows) > 12:
-        kept = max(8, -(-len(rows) // 8))
-        starts = [*range(0, len(rows) - kept, kept), len(rows) - kept]
-        rows = settle(reduce(join, (rows[start : start + kept] for start in starts)))
-    return rows
-
-
 def highest(keys: Array) -> Array:
-    """`keys.max(0)`."""
-    return fold(jnp.maximum, keys).max(0)
+    """`keys.max(0)`. XLA vectorises a reduction over the leading axis only while that axis is short."""
+    while len(keys) > 12:
+        kept = max(8, -(-len(keys) // 8))
+        starts = [*range(0, len(keys) - kept, kept), len(keys) - kept]
+        keys = settle(reduce(jnp.maximum, (keys[start : start + kept] for start in starts)))
+    return keys.max(0)
 
 
 def total(rows: Array) -> Array:

@@ -72,6 +72,11 @@ class Arms:
         )
         return replace(self, offset=settle(variant * self.count))
 
+    @property
+    def numbers(self) -> Array:
+        """[K, 1]"""
+        return jnp.arange(self.count, dtype=jnp.int32)[:, None]
+
     def row(self, arm: Array) -> Array:
         """An arm's place in the samplers' tables."""
         return arm if self.offset is None else arm + self.offset
@@ -84,7 +89,7 @@ class Arms:
 
     def opened(self, bits: Bits) -> Sums:
         """After one pull of each arm."""
-        return self.pull(self.unpulled(bits), bits, jnp.arange(self.count, dtype=jnp.int32)[:, None])
+        return self.pull(self.unpulled(bits), bits, self.numbers)
 
     def draw(self, own: Sums, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[tuple[Array, Array]]:
         """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a stride.

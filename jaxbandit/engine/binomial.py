@@ -16,6 +16,8 @@ from jaxbandit.problems.laws import Floats
 from jaxbandit.pytree import pytree
 
 _UNUSED = 2**31 - 1
+# Building this many entries takes as long as one more draw in each of a few thousand trials.
+_ENTRIES_FOR_A_DRAW = 200
 
 
 def bits_for(size: int) -> int:
@@ -29,20 +31,29 @@ def _room(arms: int, phases: int) -> int:
     return min(max(arms * phases * 2**10, 2**18), 2**21)
 
 
-def cut(arms: int, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cut(arms: int, live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The counts to build tables for, and how many such pieces make up each phase, taking the largest first.
 
-    They are the phases' own lengths if there is room, and otherwise powers of two.
+    They are the phases' own lengths if there is room, and otherwise as many powers of two as repay their tables.
     """
-    room = _room(arms, len(lengths)) // arms
-    sizes = sorted(set(lengths.tolist()) - {0})
-    if sum(2 ** bits_for(size) for size in sizes) > room:
-        sizes = [2**j for j in range(sizes[-1].bit_length())]
-        sizes = sizes[: np.searchsorted(np.cumsum([2 ** bits_for(size) for size in sizes]), room, side="right")]
-    pieces = np.zeros_like(lengths)
-    for size in reversed(sizes):
-        pieces, lengths = pieces + lengths // size, lengths % size
-    return np.array(sizes + [_UNUSED] * (max(len(lengths), 30) - len(sizes)), np.int32), pieces
+
+    def entries(sizes: list[int]) -> int:
+        return arms * sum(2 ** bits_for(size) for size in sizes)
+
+    def pieces(sizes: list[int]) -> np.ndarray:
+        left, count = lengths, np.zeros_like(lengths)
+        for size in reversed(sizes):
+            count, left = count + left // size, left % size
+        return count
+
+    sizes, room = sorted(set(lengths.tolist()) - {0}), _room(arms, len(lengths))
+    if entries(sizes) > room:
+        powers = ([2**j for j in range(top + 1)] for top in range(sizes[-1].bit_length()))
+        fitting = (one for one in powers if entries(one) <= room)
+        sizes = min(
+            fitting, key=lambda one: entries(one) + _ENTRIES_FOR_A_DRAW * float(live @ pieces(one).astype(float))
+        )
+    return np.array(sizes + [_UNUSED] * (max(len(lengths), 30) - len(sizes)), np.int32), pieces(sizes)
 
 
 @pytree

@@ -22,7 +22,7 @@ _CPU_OPTIONS = {
 }
 
 # Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
-_WIDTHS = [16, 32, 64, *(2**j + 32 for j in range(6, 19))]
+_WIDTHS = [16, 32, 56, 64, 96, *sorted(step * 2**j + 32 for j in range(6, 18) for step in (2, 3))]
 
 
 def run_chunk(program: Program, seed: Any, first: Any, ticket: Any, *, tiles: int, width: int) -> Runs:
@@ -31,13 +31,12 @@ def run_chunk(program: Program, seed: Any, first: Any, ticket: Any, *, tiles: in
     def run_tile(arms: Arms, offset: Array) -> Runs:
         low = first[1] + offset + jnp.arange(width, dtype=jnp.uint32)
         bits = Bits(seed, first[0] + (low < first[1]), low)
-
-        swept = any(len(values) > 1 for values in jax.tree.leaves(program.mechanisms))
+        values = max(map(len, jax.tree.leaves(program.mechanisms)), default=1)
 
         def run(mechanism: Any) -> Runs:
-            return program.driver.run(Tile(mechanism, arms.for_trials(bits), bits, ticket, swept, program.top))
+            return program.driver.run(Tile(mechanism, arms.for_trials(bits), bits, ticket, values, program.top))
 
-        if swept:
+        if values > 1:
             return jax.vmap(run, axis_name=SWEEP)(program.mechanisms)
         return jax.tree.map(lambda x: x[None], run(jax.tree.map(lambda x: x[0], program.mechanisms)))
 

@@ -108,7 +108,7 @@ def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[
         _check_budgets(problem, distinct)
     tasks = [Task(problem.arms, top=top, **{kind: horizon}) for horizon in distinct]
     first = grid[0].prepare(problem, tasks[0])
-    # Sums that are drawn at once cost about the same at any horizon, and sharing them would tie a row to its neighbours.
+    # Sums drawn at once cost about the same at any horizon, and sharing them would tie a row to its neighbours.
     at_once = isinstance(first, ScheduledMechanism) and (flips_only(problem) or counts.places_for(problem, False, 1))
     shares = mechanism.anytime and first.anytime and not at_once
     together = min(len(distinct), _MAX_OUTPUTS // problem.arms) if shares else 1

@@ -33,17 +33,17 @@ class PhaseSums:
     def plan(problem: Problem, live: np.ndarray, lengths: np.ndarray) -> "PhaseSums":
         """The quickest way for the phases [H, phases] that each pull `live` arms `lengths` times."""
         if flips_only(problem):
-            return PhaseSums(np.float32(6.0 * live[0] @ cut(problem.arms, lengths[0])[1]), "binomials")
+            return PhaseSums(np.float32(6.0 * live[0] @ cut(problem.arms, live[0], lengths[0])[1]), "binomials")
         pulled = (live * lengths.astype(float)).sum() * pull_work(problem)
         counted = 2 * live[lengths > 0] @ counts.work(problem, False, lengths[lengths > 0])
         return PhaseSums(np.float32(min(pulled, counted)), "counts" if counted < pulled else "pulls")
 
-    def with_tables(self, laws: Any, lengths: np.ndarray) -> "PhaseSums":
+    def with_tables(self, laws: Any, live: np.ndarray, lengths: np.ndarray) -> "PhaseSums":
         """Apart from `plan`, so that a study holds the tables of one job at a time."""
         if self.way != "binomials":
             return replace(self, counts=Counts.of(laws, False, lengths.max())) if self.way == "counts" else self
         both = laws.reward, laws.cost
-        sizes, pieces = cut(max(len(law.mean) for law in both), lengths)
+        sizes, pieces = cut(max(len(law.mean) for law in both), live, lengths)
         tables = (Binomials.of(law.mean, sizes, len(lengths)) if isinstance(law, Bernoulli) else None for law in both)
         return replace(self, sizes=sizes, pieces=pieces, binomials=tuple(tables))
 

@@ -53,7 +53,7 @@ class Phases:
         return Phases(plans, PhaseSums.plan(problem, live, lengths))
 
     def with_tables(self, laws: Any) -> "Phases":
-        return replace(self, draws=self.draws.with_tables(laws, self.plans.lengths[0]))
+        return replace(self, draws=self.draws.with_tables(laws, self.plans.live[0, :-1], self.plans.lengths[0]))
 
     def work(self, arms: int) -> float:
         return 3.0 * self.plans.live.sum() + float(self.draws.work)

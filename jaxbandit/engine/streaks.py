@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.engine.arms import STEP, STRIDE, Sums
+from jaxbandit.engine.bulk import opening_sweep
 from jaxbandit.engine.horizon import Clock, Horizon
 from jaxbandit.engine.stepwise import Stepwise, Trials
 from jaxbandit.engine.tile import Runs, Tile
@@ -19,6 +20,8 @@ from jaxbandit.pytree import pytree
 # Well beyond what counts as a tie, and beyond what rounding can take off a rising index.
 _CLEAR_ULPS = 256
 _LONGEST = 1024
+# With more arms than this, an opening sweep made at once repays its compilation.
+_MANY_ARMS = 50
 
 Streak = tuple[Sums, Clock, Array, Array]
 
@@ -30,6 +33,12 @@ class Streaks(Stepwise):
 
     def step_work(self, tile: Tile) -> int:
         return 4 * super().step_work(tile) + _LONGEST
+
+    def run_to(self, tile: Tile, trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
+        if tile.arms.count > _MANY_ARMS:
+            sums, clock = opening_sweep(tile, horizon, (trials.sums, trials.clock))
+            trials = trials._replace(sums=sums, clock=clock)
+        return super().run_to(tile, trials, horizon)
 
     def advance(self, tile: Tile, horizon: Horizon, trials: Trials) -> Trials:
         arms = tile.arms

@@ -20,7 +20,7 @@ SWEEP = "jaxbandit sweep"
 
 # The tickets of runs whose caller has given up. A compiled loop cannot be killed, so a long one asks.
 abandoned: set[int] = set()
-_WORK_BETWEEN_ASKING = 2**14
+_WORK_BETWEEN_ASKING = 2**25  # over all the trials of a tile
 
 
 class Runs(NamedTuple):
@@ -53,8 +53,12 @@ class Tile:
     arms: Arms
     bits: Bits
     ticket: Array | None
-    swept: bool  # whether it runs under a vmap named SWEEP
+    values: int  # If there are several, it runs under a vmap named SWEEP.
     top: int
+
+    @property
+    def lanes(self) -> int:
+        return min(self.values * self.bits.shape[0], 2048)  # An accelerator's wider tiles take little longer.
 
     def repeat(self, count: Any, work: Any, body: Callable[[Array, State], State], state: State) -> State:
         """`lax.fori_loop`, in the manner of `repeat_while`."""
@@ -68,7 +72,7 @@ class Tile:
         """`lax.while_loop` over steps that each take about as long as `work` pulls. With a ticket, Ctrl-C ends it."""
         if self.ticket is None:
             return lax.while_loop(more, body, state)
-        stretch = jnp.maximum(1, _WORK_BETWEEN_ASKING // jnp.maximum(work, 1)).astype(jnp.int32)
+        stretch = jnp.maximum(1, _WORK_BETWEEN_ASKING // self.lanes // jnp.maximum(work, 1)).astype(jnp.int32)
 
         def ask(steps: Array) -> Array:
             answer = jax.ShapeDtypeStruct((), jnp.int32)
@@ -98,7 +102,7 @@ class Tile:
         """The share of marked trials, or the mean of a count, over the whole sweep. Under `vmap`, a loop whose
         condition differs between the values would copy all its state at every step."""
         own = mask.astype(jnp.float32).mean()
-        return lax.pmean(own, SWEEP) if self.swept else own
+        return lax.pmean(own, SWEEP) if self.values > 1 else own
 
     def index(self, sums: Sums, t: Array | None) -> Array:
         return self.mechanism.checked_index(self.arms.stats(sums, t))

@@ -3,10 +3,12 @@
 Everything is a reduction over the leading axis: `argmax`, `sort` and `cumsum` are many times slower on a CPU.
 """
 
+from functools import reduce
+
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.lanes import fold, highest, settle
+from jaxbandit.lanes import highest, marked, settle
 from jaxbandit.mechanisms.bits import ARM_BITS, Bits, below
 
 # What a step may return in place of an arm: it has failed; it pulls nothing this step; it has finished.
@@ -67,30 +69,28 @@ def leaders(score: Array, among: Array | None = None, ulps: int = FEW_ULPS) -> A
 def any_of(mask: Array, bits: Bits, turn: Array | int = 0) -> Array:
     """One of the marked arms, each as likely as the next. NO_ARM if there is none."""
     packed = pack(mask)
-    count = lax.population_count(packed).sum(0, dtype=jnp.uint32)
-    return jnp.where(count > 0, nth(packed, below(settle(bits.words(turn)[0]), count)), NO_ARM)
+    count = marked(lax.population_count(packed))
+    return settle(jnp.where(count > 0, nth(packed, below(settle(bits.words(turn)[0]), count)), NO_ARM))
 
 
 def pack(mask: Array) -> Array:
-    """A mask [K, ...] as uint32 words [ceil(K / 32), ...]."""
-    flags = mask.astype(jnp.uint32) << (arm_numbers(mask) % 32).astype(jnp.uint32)
-
-    def join(flags: Array) -> Array:
-        return lax.reduce_or(fold(jnp.bitwise_or, flags), [0])
-
-    if len(mask) <= 128:
-        return jnp.stack([join(flags[i : i + 32]) for i in range(0, len(mask), 32)])
-    flags = jnp.pad(flags, [(0, -len(mask) % 32)] + [(0, 0)] * (mask.ndim - 1))
-    return join(flags.reshape(-1, 32, *mask.shape[1:]).swapaxes(0, 1))
+    """A mask [K, ...] as uint32 words [W, ...]. Arm i is bit i // W of word i % W, so each bit is one slice."""
+    words = -(-len(mask) // 32)
+    flags, whole = mask.astype(jnp.uint32), len(mask) // words
+    parts = jnp.split(flags[: whole * words], whole)
+    if short := -len(mask) % words:
+        parts.append(settle(jnp.pad(flags[whole * words :], [(0, short)] + [(0, 0)] * (mask.ndim - 1))))
+    return settle(reduce(jnp.bitwise_or, (part << bit for bit, part in enumerate(parts))))
 
 
 def nth(packed: Array, n: Array) -> Array:
     """The arm of the set bit that has `n` set bits before it."""
-    counts = lax.population_count(packed).astype(jnp.int32)
-    passed = lax.associative_scan(jnp.add, counts) <= n
-    row = passed.sum(0, dtype=jnp.int32)
-    n = n - jnp.where(passed, counts, 0).sum(0, dtype=jnp.int32)
-    word = jnp.where(arm_numbers(packed) == row, packed, 0).max(0)
+    row, word = 0, packed[0]
+    if len(packed) > 1:
+        counts = settle(lax.population_count(packed).astype(jnp.int32))
+        passed = lax.associative_scan(jnp.add, counts) <= settle(n)
+        row, n = marked(passed), n - marked(passed * counts)
+        word = settle(highest(jnp.where(arm_numbers(packed) == row, packed, 0)))
     # The counts of set bits in every field of 1, 2, 4, 8 and 16 bits; then descend, halving the field.
     fields = [word]
     for width, low in ((1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F), (8, 0x00FF00FF)):
@@ -99,7 +99,7 @@ def nth(packed: Array, n: Array) -> Array:
     for half, field in zip((16, 8, 4, 2, 1), reversed(fields), strict=True):
         lower = (field >> place & (1 << half) - 1).astype(jnp.int32)
         place, n = jnp.where(n >= lower, place + half, place), jnp.where(n >= lower, n - lower, n)
-    return 32 * row + place.astype(jnp.int32)
+    return row + len(packed) * place.astype(jnp.int32)
 
 
 def random_order(arms: int, bits: Bits) -> Array:

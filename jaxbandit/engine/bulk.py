@@ -1,0 +1,48 @@
+"""Pulls that need no decision, made many at a time for as long as they are certain to leave the trial going."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.engine.arms import Sums
+from jaxbandit.engine.horizon import Clock, Horizon
+from jaxbandit.engine.tile import Tile
+from jaxbandit.lanes import only, settle, total
+
+Progress = tuple[Sums, Clock]
+
+
+def in_bulk(
+    tile: Tile,
+    horizon: Horizon,
+    start: Progress,
+    arm: Array,
+    count: int,
+    wanted: Callable[[Clock], Any],
+    kept_back: Any = 0.0,
+    aligned: bool = False,
+) -> Progress:
+    """Pull each `arm` [rows, ...] `count` times, again and again in the trials where that is `wanted` and leaves more
+    than `kept_back` of the budget."""
+
+    def once(carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
+        (sums, clock), ahead = carry[0], carry[0][0]
+        drawn = tile.arms.draw(sums, tile.bits, arm, count, aligned)
+        for reward, cost in drawn:
+            ahead = tile.arms.add(ahead, reward, cost)
+        spend = total(sum(cost for _, cost in drawn))
+        later = clock.tick(spend, count * len(arm))
+        fits = (
+            wanted(clock) & (spend < horizon.room(clock) - kept_back * (1 + 2**-18)) & (later.rounds < horizon.rounds)
+        )
+        sums, clock = only(fits := settle(fits), (settle(ahead), later), (sums, clock))
+        return (sums, clock), tile.share(fits & wanted(clock)) > 0
+
+    more = tile.share(jnp.broadcast_to(wanted(start[1]), tile.bits.shape)) > 0
+    return tile.repeat_while(lambda carry: carry[1], 4 * count * len(arm), once, (start, more))[0]
+
+
+def opening_sweep(tile: Tile, horizon: Horizon, start: Progress, kept_back: Any = 0.0) -> Progress:
+    return in_bulk(tile, horizon, start, tile.arms.numbers, 1, lambda clock: clock.rounds == 0, kept_back)
