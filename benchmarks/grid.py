@@ -81,10 +81,10 @@ def trials_by_horizon(run):
     """What a search simulates. NumPy is charged for those trials alone, and for none of the fitting or weighing."""
     counts, real = {}, chunks._chunk_size
 
-    def spy(group, trials, settings):
+    def spy(group, trials, *more):
         for job in group:
             counts[job.horizons[-1]] = counts.get(job.horizons[-1], 0) + trials * len(job.points)
-        return real(group, trials, settings)
+        return real(group, trials, *more)
 
     with mock.patch.object(chunks, "_chunk_size", spy):
         run()

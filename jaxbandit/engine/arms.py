@@ -84,7 +84,7 @@ class Arms:
     def unpulled(self, bits: Bits) -> Sums:
         shape = (self.count, *bits.shape)
         zeros = jnp.zeros(shape, jnp.int32)
-        moments = (zeros,) if self._flips_only else (Compensated.zeros(shape),) * 3
+        moments = (zeros,) if self.flips_only else (Compensated.zeros(shape),) * 3
         return Sums(zeros, self.reward.zeros(shape), self.cost.zeros(shape), moments if self.keeps_moments else ())
 
     def opened(self, bits: Bits) -> Sums:
@@ -94,7 +94,7 @@ class Arms:
     def draw(self, own: Sums, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[tuple[Array, Array]]:
         """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a stride.
 
-        Strides begin after the opening pull. `aligned` promises that these pulls start one, which saves a hash.
+        Strides begin after the opening pull. `aligned` promises that these pulls lie in one, which saves a hash.
         """
 
         @cache
@@ -103,7 +103,7 @@ class Arms:
             place, spanned = own.pulls + (group - 1), -(-(count if aligned else count + group - 1) // group)
             ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
             words = paired(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
-            return words, 0 if aligned else place & group - 1
+            return words, 0 if aligned and count == STRIDE else place & group - 1
 
         def values(side: int, sampler: Sampler, sums: Any) -> list[Array]:
             if not sampler.random:
@@ -120,14 +120,14 @@ class Arms:
         else:
             drawn = settle(self.both.draw(words, self.row(arm)[..., None]))
             rows = [drawn[j // 2, ..., j % 2, :] for j in range(2 * len(drawn))]
-        if aligned or count == 1:
+        if count == 1 or (aligned and count == STRIDE):
             return [(row[..., 0], row[..., 1]) for row in rows[:count]]
         return [only(past, (b[..., 0], b[..., 1]), (a[..., 0], a[..., 1])) for a, b in pairwise(rows[: count + 1])]
 
     def add(self, sums: Sums, reward: Array, cost: Array, times: Any = 1) -> Sums:
         """The sums after `times` more pulls that all gave this reward and this cost."""
         moments = sums.moments
-        if moments and self._flips_only:  # With values of 0 and 1, one more count gives every moment.
+        if moments and self.flips_only:  # With values of 0 and 1, one more count gives every moment.
             moments = (moments[0] + (reward & cost) * times,) if self.reward.random and self.cost.random else moments
         elif moments:  # Welford's update of the centred reward², cost² and their product
             n = sums.pulls.astype(jnp.float32)
@@ -158,11 +158,11 @@ class Arms:
         )
 
     @property
-    def _flips_only(self) -> bool:
+    def flips_only(self) -> bool:
         return all(isinstance(sampler, Coins | Fixed) for sampler in (self.reward, self.cost))
 
     def _centred(self, sums: Sums, n: Array) -> tuple[Array, ...]:
-        if not self._flips_only:
+        if not self.flips_only:
             return tuple(moment.value for moment in sums.moments)
         r, c = (
             x.astype(jnp.float32) if s.random else 0 * n

@@ -1,6 +1,7 @@
 """The one compiled function: a chunk of trials, tile by tile, vmapped over the hyperparameter values."""
 
 import dataclasses
+import os
 from functools import cache, partial
 from typing import Any
 
@@ -52,6 +53,16 @@ def compiled(platform: str | None) -> Any:
     """`run_chunk` under `jit`. Pass None inside a user's own `jit`, where compiler options are refused."""
     options = _CPU_OPTIONS if platform == "cpu" else None
     return jax.jit(run_chunk, static_argnames=("tiles", "width"), compiler_options=options)
+
+
+def local_devices() -> list[Any]:
+    """Those that `jax.default_device` names, or else all of the default back end's."""
+    chosen = jax.default_device.value
+    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def trial_words(number: int) -> np.ndarray:

@@ -23,8 +23,8 @@ from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import pytree
 
-# Block sizes after the first, which is chosen for the horizon.
-_SIZES = 2048, 512, 128, 32, 8, 3, 1
+# Block sizes after the first, which is chosen for the horizon. Each divides those before, so blocks stay aligned.
+_SIZES = 2048, 512, 128, 32, 8, 4, 2, 1
 
 
 class Front(NamedTuple):
@@ -92,15 +92,18 @@ def _merge(tile: Tile, order: Array, front: Front, aligned: bool, size: Array, c
     arms = tile.arms
 
     def look_ahead(block: Front, arm: Array) -> Front:
-        def stride(count: int, _: Array, block: Front) -> Front:
+        def stride(count: int, wanted: Any, _: Array, block: Front) -> Front:
+            """The first `wanted` of the next `count` pulls."""
             sums, shown = block.sums, []
-            for reward, cost in arms.draw(sums, tile.bits, arm, count, aligned and count > 1):
-                shown.append(tile.own_index(sums, None))
-                sums = arms.add(sums, reward, cost)
+            for j, (reward, cost) in enumerate(arms.draw(sums, tile.bits, arm, count, aligned)):
+                shown.append(jnp.where(j < wanted, tile.own_index(sums, None), jnp.inf))
+                sums = arms.add(sums, reward, cost, jnp.int32(j < wanted))
             return Front(sums, jnp.minimum(block.lowest, choose.ordered(reduce(jnp.minimum, shown), nan=choose.LEAST)))
 
-        block = lax.fori_loop(jnp.int32(0), size // STRIDE, partial(stride, STRIDE), block)
-        return lax.fori_loop(jnp.int32(0), size % STRIDE, partial(stride, 1), block)
+        block = lax.fori_loop(jnp.int32(0), size // STRIDE, partial(stride, STRIDE, STRIDE), block)
+        # Flips come eight to a hash, so it is quicker to draw a few too many than to draw them singly.
+        steps, short = (jnp.int32(size < STRIDE), (4, size)) if arms.flips_only else (size % STRIDE, (1, 1))
+        return lax.fori_loop(jnp.int32(0), steps, partial(stride, *short), block)
 
     def commit(_: Array, carry: tuple[Records, Tournament]) -> tuple[Records, Tournament]:
         blocks, tournament = carry

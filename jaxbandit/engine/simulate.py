@@ -1,5 +1,7 @@
 """`simulate`: every trial's outcome, as JAX arrays."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -8,11 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.engine.chunk import compiled, tiling, trial_words
+from jaxbandit.engine.chunk import compiled, cores, local_devices, tiling, trial_words
 from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
 from jaxbandit.engine.tile import Runs
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
+
+_WORTH_SHARING = 2e7  # in `Job.work`'s units
 
 
 def simulate(
@@ -44,14 +48,17 @@ def simulate(
             "use fewer trials, or an estimator such as jb.error_probability, whose memory does not grow"
         )
     seed = _seed(seed)
+    # Under a user's jit even a sum of constants is traced. Outside one, NumPy arranges the outputs without compiling.
+    traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((mechanism, seed, jnp.add(0, 0))))
+    xp: Any = jnp if traced else np
     parts: dict[int, list[Runs]] = {n: [] for n in horizons}
     for job in make_jobs(problem, mechanism, kind, horizons, check_top(top, [mechanism])):
-        runs = _run(job, seed, trials)
+        runs = jax.tree.map(partial(_by_trial, xp, trials), *_run(job, seed, trials, traced))
         for h, n in enumerate(job.horizons):
             parts[n].append(jax.tree.map(itemgetter((slice(None), h)), runs))
-    by_horizon = [jax.tree.map(lambda *x: jnp.concatenate(x), *parts[n]) for n in horizons]
+    by_horizon = [jax.tree.map(lambda *x: xp.concatenate(x) if len(x) > 1 else x[0], *parts[n]) for n in horizons]
     axes = slice(None) if mechanism.swept else 0, slice(None) if checks.is_list(rounds) or checks.is_list(budget) else 0
-    return jax.tree.map(lambda *x: jnp.stack(x, 1)[axes], *by_horizon)
+    return jax.device_put(jax.tree.map(lambda *x: (xp.stack(x, 1) if len(x) > 1 else x[0][:, None])[axes], *by_horizon))
 
 
 def _seed(seed: Any) -> Any:
@@ -62,13 +69,25 @@ def _seed(seed: Any) -> Any:
     return seed.astype(jnp.uint32)
 
 
-def _run(job: Job, seed: Any, trials: int) -> Runs:
-    """Outputs [V, H, trials, ...]."""
-    program, platform = job.program(), jax.default_backend()
-    tiles, width = tiling(job, platform, trials)
-    # Under a user's jit even a sum of constants is traced.
-    traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((program, seed, jnp.add(0, 0))))
-    run = compiled(None if traced else platform)
-    runs = run(program, seed, trial_words(0), None, tiles=tiles, width=width)
-    by_trial = jax.tree.map(lambda x: jnp.moveaxis(x, (0, -1), (2, 3)), runs)
-    return jax.tree.map(lambda x: x.reshape(*x.shape[:2], -1, *x.shape[4:])[:, :, :trials], by_trial)
+def _run(job: Job, seed: Any, trials: int, traced: bool) -> list[Runs]:
+    """The outputs of one chunk for each core, or of a single one under a user's transformation."""
+    program, device = job.program(), local_devices()[0]
+    shares = 1 if traced or device.platform != "cpu" or trials * job.work < _WORTH_SHARING else min(cores(), trials)
+    tiles, width = tiling(job, device.platform, -(-trials // shares))
+    if traced:
+        return [compiled(None)(program, seed, trial_words(0), None, tiles=tiles, width=width)]
+    program, x64 = jax.device_put(program, device), jax.enable_x64.value
+
+    def run(first: int) -> Runs:
+        with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
+            where = seed, trial_words(first), None
+            return jax.device_get(compiled(device.platform)(program, *where, tiles=tiles, width=width))
+
+    with ThreadPoolExecutor(shares) as pool:
+        return list(pool.map(run, range(0, trials, tiles * width)))
+
+
+def _by_trial(xp: Any, trials: int, *chunks: Any) -> Any:
+    """From chunks [tiles, V, H, ..., T] to [V, H, trials, ...]."""
+    joined = xp.concatenate([xp.moveaxis(chunk, (0, -1), (2, 3)) for chunk in chunks], 2)
+    return joined.reshape(*joined.shape[:2], -1, *joined.shape[4:])[:, :, :trials]

@@ -3,7 +3,6 @@
 Whole sweeps, and strides of that arm, need no decision. Plain steps make only the pulls near a limit.
 """
 
-
 import jax.numpy as jnp
 
 from jaxbandit.engine.arms import STRIDE

@@ -20,9 +20,11 @@ from jaxbandit.mechanisms.index import IndexMechanism
 
 _tickets = itertools.count()
 
-# Output values in one chunk, whatever `chunk_size` says; and work, in `Job.work`'s units, that outlasts patience.
+# Output values in one chunk, whatever `chunk_size` says.
 _MAX_OUTPUTS = 2**24
-_LONG_ON_A_CPU = 3e8
+# In `Job.work`'s units: a tile so quick that the call is much of its cost, and a chunk so long that it must listen for
+# Ctrl-C.
+_QUICK, _LONG_ON_A_CPU = 5e6, 3e8
 
 Group = list[Job]
 Started = tuple[Future[list[Tally]], int, range]  # with its group and its trials
@@ -45,9 +47,10 @@ def run_jobs(
     the chunk's `notes`, which start with the number of its "first" trial.
     """
     platform, ticket = settings.devices[0].platform, next(_tickets)
-    sizes = [_chunk_size(group, len(trials), settings) for group in groups]
+    # A choice that changes what is compiled is made for all the jobs of a mechanism together.
+    slow = {_kind(job) for group in groups for job in group if job.work * widest_tile(job, platform) > _QUICK}
+    sizes = [_chunk_size(group, len(trials), settings, slow.isdisjoint(map(_kind, group))) for group in groups]
     work = [sum(job.work for job in group) for group in groups]
-    # Asking the host whether to go on costs a compilation of its own, so all horizons of a mechanism do or none.
     limit = _LONG_ON_A_CPU * (1 if platform == "cpu" else 50)
     long = {_kind(job) for group, size in zip(groups, sizes, strict=True) for job in group if job.work * size > limit}
     x64 = jax.enable_x64.value
@@ -123,12 +126,11 @@ def _spoiled(mechanism: Mechanism, trial: int, rounds: int) -> str:
     return message
 
 
-def _chunk_size(group: Group, trials: int, settings: Settings) -> int:
+def _chunk_size(group: Group, trials: int, settings: Settings, quick: bool) -> int:
     room, platform = _MAX_OUTPUTS // max(job.outputs for job in group), settings.devices[0].platform
     if settings.chunk_size is not None:
         return min(settings.chunk_size, settings.trials, room)
-    # One tile, unless its trials are so quick that the call would be most of the cost.
-    most = max(widest_tile(job, platform) for job in group) * (8 if all(job.draws_sums_at_once for job in group) else 1)
+    most = max(widest_tile(job, platform) for job in group) * (8 if quick else 1)
     most = min(most, room)
     if settings.batch is not None:
         return min(most, settings.batch * (64 if platform != "cpu" else 4 if group[0].draws_sums_at_once else 1))

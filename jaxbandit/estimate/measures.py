@@ -56,7 +56,7 @@ class Regret:
     def values(self, problem: Problem, runs: Any) -> Any:
         """In units of the worst pull, so that the squares fit; an arm at a time, so that the order is fixed."""
         weights = problem.shortfalls / (problem.shortfalls.max() or 1)
-        return sum(weight * runs.pulls[:, :, arm] for arm, weight in enumerate(weights))
+        return (weights[:, None] * runs.pulls).cumsum(2)[:, :, -1]
 
     def tally(self, problem: Problem, runs: Any) -> Tally:
         reward = binades(runs.reward_sum.sum(2, dtype=np.float64))

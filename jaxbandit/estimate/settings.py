@@ -1,14 +1,12 @@
 """How many trials to run, and where."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
-import jax
-
 from jaxbandit import checks
+from jaxbandit.engine.chunk import cores, local_devices
 
 # Pilots and searches number their trials from here, so that what is reported comes from fresh ones.
 SPARE_TRIALS = checks.MAX_TRIALS
@@ -53,12 +51,10 @@ class Settings:
                 raise ValueError("give trials or precision, not both; max_trials caps a run to a precision")
             precision = checks.share("precision", precision, "0.05")
             trials = checks.whole("max_trials", 10**7 if max_trials is None else max_trials, 1, checks.MAX_TRIALS)
-        chosen = jax.default_device.value
-        devices = [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+        devices = local_devices()
         if workers is None:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
             # Two threads keep an accelerator busy: one tallies while the other waits for it.
-            workers = max(cores, len(devices)) if devices[0].platform == "cpu" else 2 * len(devices)
+            workers = max(cores(), len(devices)) if devices[0].platform == "cpu" else 2 * len(devices)
         return Settings(
             trials,
             checks.whole("seed", seed, 0, checks.MAX_SEED),
