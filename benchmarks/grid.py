@@ -92,7 +92,9 @@ def trials_by_horizon(run):
 
 
 def measure(case):
-    each, sample = with_numpy(case, case.mechanism, case.rounds, case.trials or 10**6)
+    each, sample = with_numpy(
+        case, case.mechanism, case.rounds, (case.trials or 10**6) * (len(_SWEEP) if case.feature == "sweep" else 1)
+    )
     trials = case.trials or int(float(f"{np.clip(_JOB_SECONDS / each, 100, 10**6):.1g}"))
     jax.clear_caches()
     counts, first = timed(lambda: trials_by_horizon(lambda: with_jaxbandit(case, trials)))

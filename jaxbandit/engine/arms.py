@@ -1,8 +1,9 @@
 """Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s), in every driver."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
+from operator import mul
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -137,11 +138,24 @@ class Arms:
         paid, charged = self.reward.add(sums.reward, reward * times), self.cost.add(sums.cost, cost * times)
         return Sums(sums.pulls + times, paid, charged, moments)
 
+    def add_all(self, sums: Sums, drawn: list[tuple[Array, Array]]) -> Sums:
+        """`add` for each pair in turn, up to rounding, but with one update of each running sum."""
+        if len(drawn) == 1 or self.flips_only:
+            return reduce(lambda sums, pair: self.add(sums, *pair), drawn, sums)
+        (rewards, costs), moments, n = zip(*drawn, strict=True), sums.moments, sums.pulls.astype(jnp.float32)
+        if moments:
+            dr = [reward - self.reward.mean(sums.reward, n) for reward in rewards]
+            dc = [cost - self.cost.mean(sums.cost, n) for cost in costs]
+            more = (sum(map(mul, a, b)) - sum(a) * sum(b) / (n + len(drawn)) for a, b in ((dr, dr), (dc, dc), (dr, dc)))
+            moments = tuple(moment.add(x) for moment, x in zip(moments, settle(list(more)), strict=True))
+        reward, cost = settle((sum(rewards), sum(costs)))
+        return Sums(
+            sums.pulls + len(drawn), self.reward.add(sums.reward, reward), self.cost.add(sums.cost, cost), moments
+        )
+
     def pull(self, sums: Sums, bits: Bits, arm: Array, count: int = 1, aligned: bool = False) -> Sums:
         """The sums of `arm` after `count` more pulls, in the manner of `draw`."""
-        for reward, cost in self.draw(sums, bits, arm, count, aligned):
-            sums = self.add(sums, reward, cost)
-        return sums
+        return self.add_all(sums, self.draw(sums, bits, arm, count, aligned))
 
     def stats(self, sums: Sums, t: Array | None) -> Stats:
         n = sums.pulls.astype(jnp.float32)

@@ -28,11 +28,9 @@ def in_bulk(
     than `kept_back` of the budget."""
 
     def once(carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
-        (sums, clock), ahead = carry[0], carry[0][0]
+        (sums, clock), _ = carry
         drawn = tile.arms.draw(sums, tile.bits, arm, count, aligned)
-        for reward, cost in drawn:
-            ahead = tile.arms.add(ahead, reward, cost)
-        spend = total(sum(cost for _, cost in drawn))
+        ahead, spend = tile.arms.add_all(sums, drawn), total(sum(cost for _, cost in drawn))
         later = clock.tick(spend, count * len(arm))
         fits = (
             wanted(clock) & (spend < horizon.room(clock) - kept_back * (1 + 2**-18)) & (later.rounds < horizon.rounds)

@@ -152,7 +152,7 @@ def _chunks(groups: list[Group], sizes: list[int], spans: list[list[range]], set
                 yield Chunk(number, copies[device], first, min(size, span.stop - first))
 
     queues = [of_group(number) for number in range(len(groups))]
-    # One chunk of each kind of mechanism goes first, so that they compile side by side.
+    # One chunk of each kind of mechanism goes first, so that they compile side by side. The last is often the slowest.
     kinds = {_kind(groups[number][0]): number for number in reversed(range(len(groups))) if spans[number]}
     return itertools.chain((next(queues[number]) for number in kinds.values()), *queues)
 

@@ -135,8 +135,11 @@ def _optimiser() -> Any:
         def loss(steps: Any) -> Any:
             shares, theta = moved(steps)
             ratios = Mixture(jnp.ones_like(shares), theta).log_ratios(parts, evidence, jnp)
-            overall = jax.nn.logsumexp(log_weights - jax.nn.logsumexp(ratios + jnp.log(shares), axis=1))
-            each = jax.nn.logsumexp(ways - jax.nn.logsumexp(ratios, axis=1, keepdims=True), axis=0)
+            # Nearly all the time goes here. Float32 will do, since a poorer fit could only cost efficiency.
+            top = jax.lax.stop_gradient(ratios.max(1))
+            relative = jnp.exp((ratios - top[:, None]).astype(jnp.float32))
+            weighted, plain = jnp.log(relative @ jnp.c_[shares, jnp.ones_like(shares)].astype(jnp.float32)).T + top
+            overall, each = jax.nn.logsumexp(log_weights - weighted), jax.nn.logsumexp(ways - plain[:, None], axis=0)
             # The penalty holds still what the pilots say little about.
             penalty = ((steps[0] ** 2).sum() / 50 + (steps[1] ** 2).sum() / 4) / effective
             return overall + (each * seen).sum() / 4 + penalty
