@@ -53,7 +53,7 @@ def result(found: Result, output: Output, view: str | None = None) -> None:
             found.save(output.out)
     finally:
         write(found.records, output.form)
-    if output.form is Formats.table or "WARNING" in found.caption:
+    if output.form is Formats.table or any(found.warnings()):
         say(found.caption)
     if output.plot is not None:
         from matplotlib.figure import Figure

@@ -1,4 +1,4 @@
-"""Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s), in every driver."""
+"""Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s)."""
 
 from dataclasses import replace
 from functools import cache, reduce
@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.engine import alias
-from jaxbandit.engine.samplers import Coins, Compensated, Fixed, Sampler, sampler_for
+from jaxbandit.engine.compensated import Compensated
+from jaxbandit.engine.samplers import Coins, Sampler, flips_only, sampler_for
 from jaxbandit.lanes import only, paired, settle
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats
@@ -20,7 +21,7 @@ from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.samples import are_paired
 from jaxbandit.pytree import pytree, static
 
-# Each use of random bits has its own streams. Samples take stream 0.
+# Each use of random bits has its own streams. Samples take stream 0, and counts.py the counters from 2^31 up.
 PHASE_SUMS, VARIANT, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 3, 256, 512, 768
 
 # Drivers take this many pulls of an arm at a time where they can: as many as one word gives a Bernoulli arm.
@@ -50,6 +51,7 @@ class Arms:
     cost: Sampler
     scales: Any  # [2]: back to the user's units
     count: int = static()
+    flips_only: bool = static()  # whether each law is Bernoulli or Constant
     keeps_moments: bool = static(default=False)
     both: Sampler | None = None  # draws (reward, cost) rows if the two are paired; their own samplers then only add
     variants: Any = None  # an alias table
@@ -61,9 +63,17 @@ class Arms:
         shares = None if variants is None else alias.build(variants.shares[None])[0]
         if are_paired(laws.reward, laws.cost):
             return Arms(
-                Sampler(), Sampler(), scales, problem.arms, both=sampler_for(laws.reward, laws.cost), variants=shares
+                Sampler(),
+                Sampler(),
+                scales,
+                problem.arms,
+                flips_only(laws),
+                both=sampler_for(laws.reward, laws.cost),
+                variants=shares,
             )
-        return Arms(sampler_for(laws.reward), sampler_for(laws.cost), scales, problem.arms, variants=shares)
+        return Arms(
+            sampler_for(laws.reward), sampler_for(laws.cost), scales, problem.arms, flips_only(laws), variants=shares
+        )
 
     def for_trials(self, bits: Bits) -> "Arms":
         if self.variants is None:
@@ -170,10 +180,6 @@ class Arms:
             _t=None if t is None else t.astype(jnp.float32),
             _moments=self._centred(sums, n) if sums.moments else None,
         )
-
-    @property
-    def flips_only(self) -> bool:
-        return all(isinstance(sampler, Coins | Fixed) for sampler in (self.reward, self.cost))
 
     def _centred(self, sums: Sums, n: Array) -> tuple[Array, ...]:
         if not self.flips_only:

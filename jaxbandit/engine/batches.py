@@ -11,13 +11,13 @@ from jax import Array
 from jaxbandit.engine import counts
 from jaxbandit.engine.arms import INIT, STEP, STRIDE, Sums
 from jaxbandit.engine.counts import Counts
+from jaxbandit.engine.runs import Runs
 from jaxbandit.engine.samplers import pull_work
-from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.engine.tile import Tile
 from jaxbandit.lanes import put, settle, take
 from jaxbandit.mechanisms.choose import arm_numbers
 from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree, static
 
 Carry = tuple[Any, Sums, Array]
@@ -33,11 +33,11 @@ class Batches:
     counts: Counts | None = None
 
     @staticmethod
-    def plan(problem: Problem, mechanism: BatchedMechanism, task: Task) -> "Batches":
+    def plan(laws: Any, mechanism: BatchedMechanism, task: Task) -> "Batches":
         # The warm-up ends where a stride does, and long batches are whole strides, so they stay aligned.
         warm_up, size = min(1 + STRIDE, task.rounds // task.arms), max(1, task.rounds // mechanism.decisions(task))
         size = 1 if warm_up <= STRIDE else size if size < STRIDE else size - size % STRIDE
-        pulled, counted = size * pull_work(problem), float(counts.work(problem, True, size))
+        pulled, counted = size * pull_work(laws), float(counts.work(laws, True, size))
         return Batches(
             np.int32(task.rounds), np.int32(warm_up), np.int32(size), np.float32(min(pulled, counted)), counted < pulled
         )

@@ -63,7 +63,7 @@ class Binomials:
     table: Any  # flat
     start: Any  # [pieces]
     bits: Any  # [pieces]
-    least: Any  # [pieces, K]: the sum that a table's first column stands for
+    least: Any  # [pieces, rows]: the sum that a table's first column stands for
 
     @staticmethod
     def of(p: Floats, sizes: np.ndarray, phases: int) -> "Binomials":
@@ -79,7 +79,7 @@ class Binomials:
         return Binomials(table, start, bits, least)
 
     def draw(self, piece: Array, arm: Array, word: Array) -> Array:
-        """[K, T]: each arm's sum over one piece."""
+        """Each `arm`'s sum over one piece."""
         bits = self.bits[piece]
         return gather(self.least[piece], arm) + alias.draw(self.table, self.start[piece] + (arm << bits), bits, word)
 

@@ -1,6 +1,7 @@
 """Pulls that need no decision, made many at a time for as long as they are certain to leave the trial going."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import jax.numpy as jnp
@@ -30,8 +31,12 @@ def in_bulk(
     def once(carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
         (sums, clock), _ = carry
         drawn = tile.arms.draw(sums, tile.bits, arm, count, aligned)
-        ahead, spend = tile.arms.add_all(sums, drawn), total(sum(cost for _, cost in drawn))
+        ahead, spend = tile.arms.add_all(sums, drawn), total(reduce(jnp.add, (cost for _, cost in drawn)))
         later = clock.tick(spend, count * len(arm))
+        if len(arm) == 1:  # When these pulls begin depends on the other trials, so they must round as single ones do.
+            ahead, later = sums, clock
+            for reward, cost in drawn:
+                ahead, later = tile.arms.add(ahead, reward, cost), later.tick(cost[0])
         fits = (
             wanted(clock) & (spend < horizon.room(clock) - kept_back * (1 + 2**-18)) & (later.rounds < horizon.rounds)
         )

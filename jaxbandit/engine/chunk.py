@@ -1,7 +1,10 @@
 """The one compiled function: a chunk of trials, tile by tile, vmapped over the hyperparameter values."""
 
 import dataclasses
-import os
+import itertools
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -10,20 +13,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit.engine import tile
 from jaxbandit.engine.arms import Arms
-from jaxbandit.engine.jobs import Job, Program
-from jaxbandit.engine.tile import SWEEP, Runs, Tile
+from jaxbandit.engine.jobs import Program
+from jaxbandit.engine.runs import Runs
+from jaxbandit.engine.tile import SWEEP, Tile
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import MomentsWanted
+
+_tickets = itertools.count()
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # A tile is too small to be worth splitting, and the other cores have chunks of their own.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
-
-# Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
-_WIDTHS = [16, 32, 56, 64, 96, *sorted(step * 2**j + 32 for j in range(6, 18) for step in (2, 3))]
 
 
 def run_chunk(program: Program, seed: Any, first: Any, ticket: Any, *, tiles: int, width: int) -> Runs:
@@ -55,34 +59,26 @@ def compiled(platform: str | None) -> Any:
     return jax.jit(run_chunk, static_argnames=("tiles", "width"), compiler_options=options)
 
 
-def local_devices() -> list[Any]:
-    """Those that `jax.default_device` names, or else all of the default back end's."""
-    chosen = jax.default_device.value
-    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+@contextmanager
+def calling(platform: str, seed: Any, threads: int) -> Iterator[tuple[ThreadPoolExecutor, Callable[..., Runs]]]:
+    """Threads, and a function for them to run a chunk with. On the way out, chunks that `listen` are abandoned."""
+    ticket, x64, pool = next(_tickets), jax.enable_x64.value, ThreadPoolExecutor(threads)
 
+    def call(program: Program, first: int, tiles: int, width: int, listen: bool) -> Runs:
+        where = np.uint32(seed), trial_words(first), np.int32(ticket) if listen else None
+        with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
+            runs = jax.device_get(compiled(platform)(program, *where, tiles=tiles, width=width))
+        if ticket in tile.abandoned:
+            raise CancelledError
+        return runs
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        yield pool, call
+    finally:
+        tile.abandoned.add(ticket)
+        pool.shutdown(cancel_futures=True)
+        tile.abandoned.remove(ticket)
 
 
 def trial_words(number: int) -> np.ndarray:
     return np.array(divmod(number, 2**32), np.uint32)
-
-
-def widest_tile(job: Job, platform: str) -> int:
-    """On a CPU a tile's state should stay in cache. On an accelerator each kernel should have plenty to do."""
-    values = len(job.points)
-    if platform == "cpu":
-        lanes = min(2048 if values == 1 else 4096, max(128, 2**17 // job.problem.arms))
-        most = min(max(lanes // values, 32), 2**21 // job.outputs)
-    else:
-        most = min(2**18 // values, 2**25 // job.outputs)
-    return min(_WIDTHS, key=lambda width: abs(width - most))
-
-
-def tiling(job: Job, platform: str, trials: int) -> tuple[int, int]:
-    """The number and width of tiles that hold `trials` with little to spare."""
-    widest = widest_tile(job, platform)
-    fits = ((-(-trials // width), width) for width in _WIDTHS if width <= widest)
-    # Each tile has a fixed cost, about that of 32 trials on a CPU.
-    return min(fits, key=lambda fit: fit[0] * (fit[1] + (32 if platform == "cpu" else widest)))

@@ -4,6 +4,7 @@ The counts are a chain of binomials, each over the pulls that the outcomes befor
 trials, so a binomial is drawn a base-4 digit of it at a time, from alias tables.
 """
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,13 +13,16 @@ from jax import Array, lax
 
 from jaxbandit.engine import alias, binomial
 from jaxbandit.engine.arms import Sums
+from jaxbandit.engine.samplers import table_rows
 from jaxbandit.engine.tile import Tile
 from jaxbandit.lanes import gather, paired, settle
-from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.laws import Constant, Floats
 from jaxbandit.problems.outcomes import Factor, factors, joined, outcome_counts
 from jaxbandit.pytree import pytree
 
-_MOST_OUTCOMES, _ROOM, _MOST_PLACES = 64, 2**21, 16
+# Each outcome and pair of places has a stream of its own, and there are 1,024.
+_MOST_OUTCOMES, _MOST_PLACES = 64, 16
+_ROOM = 2**21
 _WORK_OF_A_DIGIT = 4
 
 
@@ -26,17 +30,20 @@ def _bits(place: int) -> int:
     return binomial.bits_for(3 * 4**place)
 
 
-def _chain(laws: Any, joint: bool) -> list[int]:
-    """How many outcomes each factor has."""
-    counts = outcome_counts(laws)
-    return [np.prod(counts)] if joint else [count for count in counts if count > 1]
+def _varying(laws: Any, parts: list[Any]) -> list[Any]:
+    """Of something for each factor, the entries that need drawing. A Constant arm holds its own value."""
+    return [part for part, law in zip(parts, (laws.reward, laws.cost), strict=False) if not isinstance(law, Constant)]
+
+
+def _outcomes(laws: Any, joint: bool) -> float:
+    return (math.prod if joint else sum)(_varying(laws, outcome_counts(laws)))
 
 
 def places_for(laws: Any, joint: bool, longest: int) -> int:
     """How many digits to build tables for: enough for `longest` pulls, or as many as fit. 0 if counting will not do."""
-    if not 1 < (outcomes := sum(_chain(laws, joint))) <= _MOST_OUTCOMES:
+    if not 1 < (outcomes := _outcomes(laws, joint)) <= _MOST_OUTCOMES:
         return 0
-    rows = 4 * outcomes * max(len(laws.reward.mean), len(laws.cost.mean))
+    rows = 4 * outcomes * table_rows(laws)
     sizes = rows * np.cumsum([2 ** _bits(place) for place in range((int(longest).bit_length() + 1) // 2)])
     return int((sizes <= _ROOM).sum())
 
@@ -46,7 +53,7 @@ def work(laws: Any, joint: bool, lengths: Any) -> Floats:
     if not (places := places_for(laws, joint, np.max(lengths))):
         return np.full(np.shape(lengths), np.inf)
     digits = np.minimum(np.ceil(np.log2(np.add(lengths, 1)) / 4) * 2, places)
-    return np.ceil(np.divide(lengths, 4**places - 1)) * sum(_chain(laws, joint)) * (digits + 1) * _WORK_OF_A_DIGIT
+    return np.ceil(np.divide(lengths, 4**places - 1)) * _outcomes(laws, joint) * (digits + 1) * _WORK_OF_A_DIGIT
 
 
 @pytree
@@ -66,7 +73,7 @@ class Counts:
         """With `joint`, an outcome is a (reward, cost) pair, which the variances need."""
         if not (places := places_for(laws, joint, longest)):
             return None
-        parts = [joined(factors(laws))] if joint else [part for part in factors(laws) if part.log_probs.shape[1] > 1]
+        parts = [joined(factors(laws))] if joint else _varying(laws, factors(laws))
         chances = np.concatenate([_chances(part) for part in parts], 1).T
         distinct, which = np.unique(chances.ravel(), return_inverse=True)
         table, least = np.zeros(_ROOM, np.uint32), np.zeros((_MOST_PLACES, chances.size, 4), np.int32)

@@ -10,7 +10,8 @@ from jax import Array
 
 from jaxbandit.engine.arms import INIT, Sums
 from jaxbandit.engine.merge import Front, Merge
-from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.engine.runs import Runs
+from jaxbandit.engine.tile import Tile
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.planned import RetunedMechanism
 from jaxbandit.mechanisms.stats import Task

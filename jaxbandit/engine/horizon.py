@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.engine.samplers import Compensated
+from jaxbandit.engine.compensated import Compensated
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree

@@ -18,7 +18,7 @@ from jaxbandit.engine.samplers import check_resolution, flips_only, pull_work
 from jaxbandit.engine.stepwise import Stepwise
 from jaxbandit.engine.streaks import Streaks
 from jaxbandit.engine.turns import Turns
-from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.base import Mechanism, has_own
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.planned import BatchedMechanism, RetunedMechanism, ScheduledMechanism, TurnTakingMechanism
 from jaxbandit.mechanisms.stats import Task
@@ -28,7 +28,7 @@ from jaxbandit.pytree import pytree, static
 Driver = Stepwise | Merge | Phases | Batches | Epochs
 
 # Values × horizons × arms in one job: a bound on the memory of its narrowest tile.
-_MAX_OUTPUTS = 2**17
+_MOST_IN_A_JOB = 2**17
 
 
 @pytree
@@ -66,6 +66,13 @@ class Job(NamedTuple):
     @property
     def draws_sums_at_once(self) -> bool:
         return isinstance(self.driver, Phases) and self.driver.draws.way != "pulls"
+
+    def on(self, variants: Variants) -> "Job":
+        """The same job on variants of its problem. Their tables are larger, which can change the best way to draw."""
+        if not isinstance(self.driver, Phases | Batches):
+            return self._replace(variants=variants)
+        tasks = [Task(self.problem.arms, rounds) for rounds in self.horizons]
+        return self._replace(variants=variants, driver=_driver(self.problem, self.mechanisms[0], tasks, variants))
 
     def program(self) -> Program:
         driver = self.driver
@@ -108,11 +115,17 @@ def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[
         _check_budgets(problem, distinct)
     tasks = [Task(problem.arms, top=top, **{kind: horizon}) for horizon in distinct]
     first = grid[0].prepare(problem, tasks[0])
+    stand_in = not isinstance(first, type(mechanism)) and not has_own(mechanism, "prepare")
+    if stand_in and has_own(mechanism, "init", "step", "observe", "index", "recommend"):
+        raise TypeError(
+            f"under a budget the base class of {type(mechanism).__name__} runs other code, which would pass over your "
+            "methods; subclass jb.Mechanism or jb.IndexMechanism instead"
+        )
     # Sums drawn at once cost about the same at any horizon, and sharing them would tie a row to its neighbours.
     at_once = isinstance(first, ScheduledMechanism) and (flips_only(problem) or counts.places_for(problem, False, 1))
     shares = mechanism.anytime and first.anytime and not at_once
-    together = min(len(distinct), _MAX_OUTPUTS // problem.arms) if shares else 1
-    values = _MAX_OUTPUTS // (together * problem.arms)
+    together = min(len(distinct), _MOST_IN_A_JOB // problem.arms) if shares else 1
+    values = _MOST_IN_A_JOB // (together * problem.arms)
     jobs = []
     for h in range(0, len(distinct), together):
         prepared = [point.prepare(problem, tasks[h]) for point in grid]
@@ -139,22 +152,21 @@ def _check_budgets(problem: Problem, budgets: list[float]) -> None:
         raise ValueError(f"a budget of {budgets[0]:g} is too small for 32-bit arithmetic")
 
 
-def _driver(problem: Problem, mechanism: Mechanism, tasks: list[Task]) -> Driver:
-    rounds = [task.rounds for task in tasks]
+def _driver(problem: Problem, mechanism: Mechanism, tasks: list[Task], variants: Variants | None = None) -> Driver:
     if isinstance(mechanism, ScheduledMechanism):
-        return Phases.plan(problem, mechanism, rounds)
+        return Phases.plan(variants or problem, mechanism, tasks)
     if isinstance(mechanism, BatchedMechanism):
-        return Batches.plan(problem, mechanism, tasks[0])
+        return Batches.plan(variants or problem, mechanism, tasks[0])
     if isinstance(mechanism, RetunedMechanism):
         return Epochs.plan(mechanism, tasks[0])
-    if isinstance(mechanism, IndexMechanism):
-        if mechanism.local and tasks[0].budget is None:
-            return Merge.plan(problem.arms, rounds)
+    # The short cuts below pass over steps.
+    may_skip, horizons = not has_own(mechanism, "init", "step", "observe"), Horizon.of(problem, tasks)
+    if may_skip and isinstance(mechanism, IndexMechanism):
+        if mechanism.local and tasks[0].budget is None and type(mechanism).stray is IndexMechanism.stray:
+            return Merge.plan(problem.arms, [task.rounds for task in tasks])
         if mechanism.local or mechanism.grows_with_t:
-            return Streaks(Horizon.of(problem, tasks))
-    if isinstance(mechanism, TurnTakingMechanism):
-        return Turns(Horizon.of(problem, tasks))
-    return Stepwise(Horizon.of(problem, tasks))
+            return Streaks(horizons)
+    return Turns(horizons) if may_skip and isinstance(mechanism, TurnTakingMechanism) else Stepwise(horizons)
 
 
 def _stack(*values: Any) -> Any:

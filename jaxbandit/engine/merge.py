@@ -15,8 +15,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.engine.arms import INIT, STRIDE, Sums
-from jaxbandit.engine.records import Records
-from jaxbandit.engine.tile import Runs, Tile, each_horizon
+from jaxbandit.engine.interleaved import Interleaved
+from jaxbandit.engine.runs import Runs
+from jaxbandit.engine.tile import Tile, each_horizon
 from jaxbandit.engine.tournament import Tournament
 from jaxbandit.lanes import only
 from jaxbandit.mechanisms import choose
@@ -100,12 +101,16 @@ def _merge(tile: Tile, order: Array, front: Front, aligned: bool, size: Array, c
                 sums = arms.add(sums, reward, cost, jnp.int32(j < wanted))
             return Front(sums, jnp.minimum(block.lowest, choose.ordered(reduce(jnp.minimum, shown), nan=choose.LEAST)))
 
-        block = lax.fori_loop(jnp.int32(0), size // STRIDE, partial(stride, STRIDE, STRIDE), block)
+        whole = partial(stride, STRIDE, STRIDE)
+        if arm.ndim > 1:  # On all the arms at once, it can be long enough to need to listen for Ctrl-C.
+            block = tile.repeat(size // STRIDE, STRIDE * arms.count, whole, block)
+        else:
+            block = lax.fori_loop(jnp.int32(0), size // STRIDE, whole, block)
         # Flips come eight to a hash, so it is quicker to draw a few too many than to draw them singly.
         steps, short = (jnp.int32(size < STRIDE), (4, size)) if arms.flips_only else (size % STRIDE, (1, 1))
         return lax.fori_loop(jnp.int32(0), steps, partial(stride, *short), block)
 
-    def commit(_: Array, carry: tuple[Records, Tournament]) -> tuple[Records, Tournament]:
+    def commit(_: Array, carry: tuple[Interleaved, Tournament]) -> tuple[Interleaved, Tournament]:
         blocks, tournament = carry
         rank = tournament.leader()
         _, done = blocks.take(arm := choose.arm_of(rank))
@@ -113,7 +118,7 @@ def _merge(tile: Tile, order: Array, front: Front, aligned: bool, size: Array, c
         return blocks.put(arm, (done, ahead)), tournament.replay(ahead.lowest, rank)
 
     ahead = look_ahead(front, choose.arm_numbers(order))
-    start = Records.of((front, ahead)), Tournament.of(ahead.lowest, order)
+    start = Interleaved.of((front, ahead)), Tournament.of(ahead.lowest, order)
     return tile.repeat(commits, size + _commit_work(arms.count), commit, start)[0].tree(order.shape)[0]
 
 

@@ -1,7 +1,7 @@
 """Three ways to add a phase's pulls to the active arms: binomial sums, counts of outcomes, or one by one."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,31 +11,30 @@ from jaxbandit.engine import counts
 from jaxbandit.engine.arms import PHASE_SUMS, Sums
 from jaxbandit.engine.binomial import Binomials, cut
 from jaxbandit.engine.counts import Counts
-from jaxbandit.engine.samplers import flips_only, pull_work
+from jaxbandit.engine.samplers import flips_only, pull_work, table_rows
 from jaxbandit.engine.tile import Tile
 from jaxbandit.lanes import paired, put, settle, take
 from jaxbandit.mechanisms import choose
 from jaxbandit.problems.laws import Bernoulli
-from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree, static
 
 
 @pytree
 class PhaseSums:
     work: Any  # of all the phases of one trial
-    way: str = static()
+    way: Literal["binomials", "counts", "pulls"] = static()
     sizes: Any = None  # the counts that have binomial tables
     pieces: Any = None  # [phases]: how many of them make up each phase
     binomials: tuple[Binomials | None, ...] = ()  # of the reward and the cost; None for a Constant
     counts: Counts | None = None
 
     @staticmethod
-    def plan(problem: Problem, live: np.ndarray, lengths: np.ndarray) -> "PhaseSums":
+    def plan(laws: Any, live: np.ndarray, lengths: np.ndarray) -> "PhaseSums":
         """The quickest way for the phases [H, phases] that each pull `live` arms `lengths` times."""
-        if flips_only(problem):
-            return PhaseSums(np.float32(6.0 * live[0] @ cut(problem.arms, live[0], lengths[0])[1]), "binomials")
-        pulled = (live * lengths.astype(float)).sum() * pull_work(problem)
-        counted = 2 * live[lengths > 0] @ counts.work(problem, False, lengths[lengths > 0])
+        if flips_only(laws):
+            return PhaseSums(np.float32(6.0 * live[0] @ cut(table_rows(laws), live[0], lengths[0])[1]), "binomials")
+        pulled = (live * lengths.astype(float)).sum() * pull_work(laws)
+        counted = 2 * live[lengths > 0] @ counts.work(laws, False, lengths[lengths > 0])
         return PhaseSums(np.float32(min(pulled, counted)), "counts" if counted < pulled else "pulls")
 
     def with_tables(self, laws: Any, live: np.ndarray, lengths: np.ndarray) -> "PhaseSums":
@@ -43,7 +42,7 @@ class PhaseSums:
         if self.way != "binomials":
             return replace(self, counts=Counts.of(laws, False, lengths.max())) if self.way == "counts" else self
         both = laws.reward, laws.cost
-        sizes, pieces = cut(max(len(law.mean) for law in both), live, lengths)
+        sizes, pieces = cut(table_rows(laws), live, lengths)
         tables = (Binomials.of(law.mean, sizes, len(lengths)) if isinstance(law, Bernoulli) else None for law in both)
         return replace(self, sizes=sizes, pieces=pieces, binomials=tuple(tables))
 

@@ -10,12 +10,13 @@ from jax import Array, lax
 
 from jaxbandit.engine.arms import INIT, STEP, Sums
 from jaxbandit.engine.phase_sums import PhaseSums
-from jaxbandit.engine.tile import Runs, Tile, each_horizon
+from jaxbandit.engine.runs import Runs
+from jaxbandit.engine.tile import Tile, each_horizon
 from jaxbandit.lanes import only, put, settle, take
 from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.base import has_own
 from jaxbandit.mechanisms.planned import ScheduledMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import pytree
 
 # Once only a third of the rows hold arms that are still in the running, the others are set aside. Each such stage is
@@ -43,14 +44,15 @@ class Phases:
     draws: PhaseSums
 
     @staticmethod
-    def plan(problem: Problem, mechanism: ScheduledMechanism, horizons: list[int]) -> "Phases":
-        schedules = [mechanism.schedule(Task(problem.arms, n)) for n in horizons]
-        if mechanism.skips_empty_phases:  # They move to the end, so that every horizon has the same shape.
+    def plan(laws: Any, mechanism: ScheduledMechanism, tasks: list[Task]) -> "Phases":
+        schedules = [mechanism.schedule(task) for task in tasks]
+        if mechanism.skips_empty_phases and not has_own(mechanism, "step"):
+            # They move to the end, so that every horizon has the same shape.
             schedules = [sorted(((live * bool(n), n) for live, n in one), reverse=True) for one in schedules]
         live, lengths = np.array(schedules, np.int32).transpose(2, 0, 1)
         lengths[:, 0] = np.diff(lengths[:, 0], prepend=0)
-        plans = Plan(np.array(horizons, np.int32), np.pad(live, [(0, 0), (0, 1)]), lengths)
-        return Phases(plans, PhaseSums.plan(problem, live, lengths))
+        plans = Plan(np.array([task.rounds for task in tasks], np.int32), np.pad(live, [(0, 0), (0, 1)]), lengths)
+        return Phases(plans, PhaseSums.plan(laws, live, lengths))
 
     def with_tables(self, laws: Any) -> "Phases":
         return replace(self, draws=self.draws.with_tables(laws, self.plans.live[0, :-1], self.plans.lengths[0]))
@@ -69,7 +71,8 @@ class Phases:
 
     def _stage(self, tile: Tile, task: Task, plan: Plan, first: Array, arm: Array, rows: Rows) -> tuple[Sums, Rows]:
         """Run the phases from `first` on, with a row for each `arm`. Also returns the sums after phase 0."""
-        fewer = len(arm) // _SHRINK if tile.mechanism.eliminates and len(arm) // _SHRINK >= _FEWEST_ROWS else 0
+        shrinks = tile.mechanism.eliminates and not has_own(tile.mechanism, "init", "step")
+        fewer = len(arm) // _SHRINK if shrinks and len(arm) // _SHRINK >= _FEWEST_ROWS else 0
 
         def phase(carry: tuple[Array, Sums, Rows]) -> tuple[Array, Sums, Rows]:
             i, shared, (sums, state, active) = carry

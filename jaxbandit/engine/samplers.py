@@ -4,7 +4,7 @@ Sums must stay right over 10^9 pulls, so they are counts, or float32 pairs that 
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxbandit.engine import alias
 from jaxbandit.engine.beta_table import BETA_CELLS, beta_tables
+from jaxbandit.engine.compensated import Compensated
 from jaxbandit.lanes import gather, settle
 from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Law
 from jaxbandit.problems.problem import Problem
@@ -20,22 +21,6 @@ from jaxbandit.problems.samples import Sampled
 from jaxbandit.pytree import pytree, static
 
 _RAREST = 1e-8
-
-
-class Compensated(NamedTuple):
-    """Kahan's running sum. A plain float32 sum drifts, and stalls at 2^24 terms."""
-
-    value: Array
-    excess: Array
-
-    @staticmethod
-    def zeros(shape: tuple[int, ...]) -> "Compensated":
-        return Compensated(jnp.zeros(shape, jnp.float32), jnp.zeros(shape, jnp.float32))
-
-    def add(self, term: Array) -> "Compensated":
-        term = term - self.excess
-        value = self.value + term
-        return Compensated(value, (value - self.value) - term)
 
 
 @pytree
@@ -164,7 +149,7 @@ class Rows(Sampler):
 _built: WeakKeyDictionary[Law, dict[tuple[Law, ...], Sampler]] = WeakKeyDictionary()
 
 
-def sampler_for(law: Law, *paired: Sampled) -> Sampler:
+def sampler_for(law: Law, *paired: Any) -> Sampler:
     """The law's sampler, for values divided by its scale. Its leaves are NumPy arrays."""
     known = _built.setdefault(law, {})
     if paired not in known:
@@ -172,11 +157,16 @@ def sampler_for(law: Law, *paired: Sampled) -> Sampler:
     return known[paired]
 
 
-def flips_only(problem: Problem) -> bool:
+def table_rows(laws: Any) -> int:
+    """K for a problem, and M × K for its variants."""
+    return max(len(laws.reward.mean), len(laws.cost.mean))
+
+
+def flips_only(problem: Any) -> bool:
     return all(isinstance(law, Bernoulli | Constant) for law in (problem.reward, problem.cost))
 
 
-def pull_work(problem: Problem) -> int:
+def pull_work(problem: Any) -> int:
     """Of drawing one pull in a stride, in the units of `Job.work`."""
     return 1 if flips_only(problem) else 5
 
@@ -193,7 +183,7 @@ def check_resolution(problem: Problem) -> None:
                 )
 
 
-def _build(law: Law, *paired: Sampled) -> Sampler:
+def _build(law: Law, *paired: Any) -> Sampler:
     match law:
         case Bernoulli():
             ones, p = np.bitwise_count(np.arange(2**Coins.group)), law.mean[:, None]

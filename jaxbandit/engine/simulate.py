@@ -1,6 +1,5 @@
 """`simulate`: every trial's outcome, as JAX arrays."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -10,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.engine.chunk import compiled, cores, local_devices, tiling, trial_words
+from jaxbandit.engine.chunk import calling, compiled, trial_words
 from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
-from jaxbandit.engine.tile import Runs
+from jaxbandit.engine.runs import Runs
+from jaxbandit.engine.tiling import cores, local_devices, must_listen, tiling
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
 
@@ -53,7 +53,7 @@ def simulate(
     xp: Any = jnp if traced else np
     parts: dict[int, list[Runs]] = {n: [] for n in horizons}
     for job in make_jobs(problem, mechanism, kind, horizons, check_top(top, [mechanism])):
-        runs = jax.tree.map(partial(_by_trial, xp, trials), *_run(job, seed, trials, traced))
+        runs = jax.tree.map(partial(_trials_first, xp, trials), *_run(job, seed, trials, traced))
         for h, n in enumerate(job.horizons):
             parts[n].append(jax.tree.map(itemgetter((slice(None), h)), runs))
     by_horizon = [jax.tree.map(lambda *x: xp.concatenate(x) if len(x) > 1 else x[0], *parts[n]) for n in horizons]
@@ -76,18 +76,12 @@ def _run(job: Job, seed: Any, trials: int, traced: bool) -> list[Runs]:
     tiles, width = tiling(job, device.platform, -(-trials // shares))
     if traced:
         return [compiled(None)(program, seed, trial_words(0), None, tiles=tiles, width=width)]
-    program, x64 = jax.device_put(program, device), jax.enable_x64.value
-
-    def run(first: int) -> Runs:
-        with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
-            where = seed, trial_words(first), None
-            return jax.device_get(compiled(device.platform)(program, *where, tiles=tiles, width=width))
-
-    with ThreadPoolExecutor(shares) as pool:
-        return list(pool.map(run, range(0, trials, tiles * width)))
+    program, listen = jax.device_put(program, device), must_listen(job, device.platform, tiles * width)
+    with calling(device.platform, seed, shares) as (pool, call):
+        return list(pool.map(lambda first: call(program, first, tiles, width, listen), range(0, trials, tiles * width)))
 
 
-def _by_trial(xp: Any, trials: int, *chunks: Any) -> Any:
+def _trials_first(xp: Any, trials: int, *chunks: Any) -> Any:
     """From chunks [tiles, V, H, ..., T] to [V, H, trials, ...]."""
     joined = xp.concatenate([xp.moveaxis(chunk, (0, -1), (2, 3)) for chunk in chunks], 2)
     return joined.reshape(*joined.shape[:2], -1, *joined.shape[4:])[:, :, :trials]

@@ -9,7 +9,8 @@ from jax import Array
 
 from jaxbandit.engine.arms import INIT, OBSERVE, STEP, Sums
 from jaxbandit.engine.horizon import Clock, Horizon
-from jaxbandit.engine.tile import Runs, Tile, each_horizon
+from jaxbandit.engine.runs import Runs
+from jaxbandit.engine.tile import Tile, each_horizon
 from jaxbandit.lanes import only, put, settle, take
 from jaxbandit.mechanisms.choose import NO_ARM, STOP, WAIT, arm_numbers
 from jaxbandit.mechanisms.contract import checked_start, checked_state, checked_step

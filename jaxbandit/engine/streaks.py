@@ -11,10 +11,12 @@ from jax import Array, lax
 from jaxbandit.engine.arms import STEP, STRIDE, Sums
 from jaxbandit.engine.bulk import opening_sweep
 from jaxbandit.engine.horizon import Clock, Horizon
+from jaxbandit.engine.runs import Runs
 from jaxbandit.engine.stepwise import Stepwise, Trials
-from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.engine.tile import Tile
 from jaxbandit.lanes import highest, only, put, settle, take
 from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.index import STRAY
 from jaxbandit.pytree import pytree
 
 # Well beyond what counts as a tie, and beyond what rounding can take off a rising index.
@@ -60,7 +62,7 @@ class Streaks(Stepwise):
             ahead, count = own, granted.astype(jnp.int32)
             rounds = clock.rounds + 2 + jnp.arange(STRIDE, dtype=jnp.int32)[:, None]
             strays = settle(
-                tile.mechanism.stray(rounds.astype(jnp.float32), tile.bits.fork(STEP).at(rounds), arms.count)
+                tile.mechanism.stray(rounds.astype(jnp.float32), tile.bits.fork(STEP + STRAY).at(rounds), arms.count)
             )
             for made, (reward, cost) in enumerate(drawn):
                 ahead, room = arms.add(ahead, reward, cost), room - cost

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.engine.arms import RECOMMEND, STRIDE, Arms, Sums
+from jaxbandit.engine.runs import Runs
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.contract import checked_arm
@@ -21,28 +22,6 @@ SWEEP = "jaxbandit sweep"
 # The tickets of runs whose caller has given up. A compiled loop cannot be killed, so a long one asks.
 abandoned: set[int] = set()
 _WORK_BETWEEN_ASKING = 2**25  # over all the trials of a tile
-
-
-class Runs(NamedTuple):
-    """The end of each trial. Sums are in the user's units."""
-
-    choice: Array
-    """[trials]: the arm that the mechanism named; of several, the one with the best ratio."""
-    ok: Array
-    """[trials]: false if the trial met a NaN index or the limit on rounds, so that its figures mean nothing."""
-    pulls: Array
-    """[trials, arms]"""
-    reward_sum: Array
-    """[trials, arms]"""
-    cost_sum: Array
-    """[trials, arms]"""
-    several: Array | None = None
-    """`chosen`, if more than one arm was to be named."""
-
-    @property
-    def chosen(self) -> Array:
-        """[trials, arms]: true for each arm that the mechanism named."""
-        return self.choice[..., None] == jnp.arange(self.pulls.shape[-1]) if self.several is None else self.several
 
 
 @dataclass(frozen=True)

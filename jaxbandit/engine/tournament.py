@@ -39,7 +39,7 @@ class Tournament(NamedTuple):
         """With a new key for the arm that has this entry of `order`."""
         heats, place, entry = [], choose.arm_of(rank), (key, rank)
         for heat in self.heats:
-            place, seat = place >> 3, (place & 7).astype(jnp.uint32)
+            place, seat = place >> _HEAT.bit_length() - 1, (place & _HEAT - 1).astype(jnp.uint32)
             heat = scatter(heat.reshape(-1, 2), place_of(place) * _HEAT + seat, settle(jnp.stack(entry, -1))).reshape(
                 heat.shape
             )

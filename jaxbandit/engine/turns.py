@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jaxbandit.engine.arms import STRIDE
 from jaxbandit.engine.bulk import in_bulk, opening_sweep
 from jaxbandit.engine.horizon import Horizon
+from jaxbandit.engine.runs import Runs
 from jaxbandit.engine.stepwise import Stepwise, Trials
-from jaxbandit.engine.tile import Runs, Tile
+from jaxbandit.engine.tile import Tile
 from jaxbandit.lanes import put, take
 from jaxbandit.mechanisms import choose
 from jaxbandit.pytree import pytree
@@ -18,7 +19,7 @@ from jaxbandit.pytree import pytree
 @pytree
 class Turns(Stepwise):
     def work(self, arms: int) -> float:
-        return 3.0 * float(self.horizons.expected[-1])
+        return 3.0 * float(self.horizons.expected[-1]) + arms * (10.0 + arms) * len(self.horizons.expected)
 
     def run_to(self, tile: Tile, trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
         task, everyone = horizon.task(tile.arms.count, trials.clock), tile.arms.numbers

@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxbandit.engine import horizon, tile
-from jaxbandit.engine.chunk import compiled, tiling, trial_words, widest_tile
+from jaxbandit.engine import horizon
+from jaxbandit.engine.chunk import calling
 from jaxbandit.engine.jobs import Job, Program
+from jaxbandit.engine.tiling import must_listen, tiling, widest_tile
 from jaxbandit.estimate.ledger import Ledger
 from jaxbandit.estimate.progress import progress_bar
 from jaxbandit.estimate.settings import Settings
@@ -18,13 +19,10 @@ from jaxbandit.estimate.tally import Tally
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism
 
-_tickets = itertools.count()
-
 # Output values in one chunk, whatever `chunk_size` says.
 _MAX_OUTPUTS = 2**24
-# In `Job.work`'s units: a tile so quick that the call is much of its cost, and a chunk so long that it must listen for
-# Ctrl-C.
-_QUICK, _LONG_ON_A_CPU = 5e6, 3e8
+# In `Job.work`'s units: a tile so quick that the call is much of its cost.
+_QUICK = 5e6
 
 Group = list[Job]
 Started = tuple[Future[list[Tally]], int, range]  # with its group and its trials
@@ -46,25 +44,19 @@ def run_jobs(
     The jobs of a group run one after another on each chunk. `tally_of(job, runs, notes)` may keep what it likes in
     the chunk's `notes`, which start with the number of its "first" trial.
     """
-    platform, ticket = settings.devices[0].platform, next(_tickets)
+    platform = settings.devices[0].platform
     # A choice that changes what is compiled is made for all the jobs of a mechanism together.
     slow = {_kind(job) for group in groups for job in group if job.work * widest_tile(job, platform) > _QUICK}
     sizes = [_chunk_size(group, len(trials), settings, slow.isdisjoint(map(_kind, group))) for group in groups]
     work = [sum(job.work for job in group) for group in groups]
-    limit = _LONG_ON_A_CPU * (1 if platform == "cpu" else 50)
-    long = {_kind(job) for group, size in zip(groups, sizes, strict=True) for job in group if job.work * size > limit}
-    x64 = jax.enable_x64.value
+    jobs = [(job, size) for group, size in zip(groups, sizes, strict=True) for job in group]
+    long = {_kind(job) for job, size in jobs if must_listen(job, platform, size)}
 
     def run(chunk: Chunk) -> list[Tally]:
         tallies, notes = [], {"first": chunk.first}
         for job, program in zip(groups[chunk.group], chunk.programs, strict=True):
-            tiles, width = tiling(job, platform, sizes[chunk.group])
-            where = np.uint32(settings.seed), trial_words(chunk.first), np.int32(ticket) if _kind(job) in long else None
-            with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
-                tiled = compiled(platform)(program, *where, tiles=tiles, width=width)
-            runs = jax.tree.map(lambda x: _by_trial(np.asarray(x))[..., : chunk.trials], tiled)
-            if ticket in tile.abandoned:
-                break
+            tiled = call(program, chunk.first, *tiling(job, platform, sizes[chunk.group]), _kind(job) in long)
+            runs = jax.tree.map(lambda x: _by_trial(x)[..., : chunk.trials], tiled)
             if not runs.ok.all():
                 value, h, trial = np.argwhere(~runs.ok)[0]
                 raise ValueError(_spoiled(job.given[value], chunk.first + trial, runs.pulls[value, h, :, trial].sum()))
@@ -73,17 +65,12 @@ def run_jobs(
 
     ledger = ledger or Ledger(len(groups))
     spans = [ledger.missing(number, trials) for number in range(len(groups))]
-    pool = ThreadPoolExecutor(settings.workers)
-    started = (
-        (pool.submit(run, chunk), chunk.group, range(chunk.first, chunk.first + chunk.trials))
-        for chunk in _chunks(groups, sizes, spans, settings)
-    )
-    try:
+    with calling(platform, settings.seed, settings.workers) as (pool, call):
+        started = (
+            (pool.submit(run, chunk), chunk.group, range(chunk.first, chunk.first + chunk.trials))
+            for chunk in _chunks(groups, sizes, spans, settings)
+        )
         collect(started, work, trials, ledger, settings)
-    finally:
-        tile.abandoned.add(ticket)
-        pool.shutdown(cancel_futures=True)
-        tile.abandoned.remove(ticket)
     return ledger.tallies
 
 
@@ -152,7 +139,7 @@ def _chunks(groups: list[Group], sizes: list[int], spans: list[list[range]], set
                 yield Chunk(number, copies[device], first, min(size, span.stop - first))
 
     queues = [of_group(number) for number in range(len(groups))]
-    # One chunk of each kind of mechanism goes first, so that they compile side by side. The last is often the slowest.
+    # One chunk of each kind of mechanism goes first, so that they compile side by side.
     kinds = {_kind(groups[number][0]): number for number in reversed(range(len(groups))) if spans[number]}
     return itertools.chain((next(queues[number]) for number in kinds.values()), *queues)
 

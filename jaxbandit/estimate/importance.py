@@ -71,7 +71,7 @@ def _row(job: Job, measure: Errors, settings: Settings, untilted: Tally) -> Figu
     fitted, log_pilot, pilot_noise = _fit(
         job, parts, correct, (untilted["pulls"] / _PLAIN_TRIALS).astype(float), replace(settings, progress=False)
     )
-    tilted = job._replace(variants=fitted.variants(problem, parts))
+    tilted = job.on(fitted.variants(problem, parts))
 
     def tally_of(job: Job, runs: Any, chunk: Any) -> Tally:
         failed = ~correct[runs.choice[0, 0]]
@@ -121,7 +121,7 @@ def _fit(
 
     for pilot in range(_PILOTS):
         first = SPARE_TRIALS + _PLAIN_TRIALS + pilot * _PILOT_TRIALS
-        tilted = job._replace(variants=tried[-1].variants(problem, parts))
+        tilted = job.on(tried[-1].variants(problem, parts))
         ((tally,),) = run_jobs([[tilted]], range(first, first + _PILOT_TRIALS), settings, failures)
         found += sorted(tally["found"], key=lambda chunk: chunk[0])
         evidence, named = (np.concatenate([chunk[part] for chunk in found]) for part in (1, 2))

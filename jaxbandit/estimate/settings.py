@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxbandit import checks
-from jaxbandit.engine.chunk import cores, local_devices
+from jaxbandit.engine.tiling import cores, local_devices
 
 # Pilots and searches number their trials from here, so that what is reported comes from fresh ones.
 SPARE_TRIALS = checks.MAX_TRIALS

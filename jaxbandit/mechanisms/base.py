@@ -42,6 +42,7 @@ class Mechanism(Hyperparameters):
         return self
 
     def least_rounds(self, arms: int) -> int:
+        """The fewest rounds that it can work with."""
         return arms
 
     def init(self, task: Task, bits: Bits) -> Any:
@@ -63,3 +64,9 @@ class Mechanism(Hyperparameters):
     def recommend_top(self, state: Any, stats: Stats, bits: Bits, top: int) -> Array:
         """A mask [K, ...] of the `top` arms that it names."""
         return ranks.several(stats.ratio, top, bits)
+
+
+def has_own(mechanism: Mechanism, *methods: str) -> bool:
+    """Whether a user wrote any of these methods, so that what is known of the built-in ones may not hold."""
+    found = (getattr(mechanism, name) for name in methods if hasattr(mechanism, name))
+    return any(not getattr(method, "__module__", "").startswith("jaxbandit.") for method in found)

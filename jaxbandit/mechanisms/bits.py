@@ -45,20 +45,23 @@ def happens(word: Array, chance: Array) -> Array:
 class Bits:
     """The random numbers of a tile of trials at one step.
 
-    The five coordinates have their own places in Threefry's 128 input bits, so no two draws ever share an input.
+    The five coordinates have their own places in Threefry's 128 input bits, so draws that differ in any of them are
+    independent. Two draws from the same `Bits` share a word: `fork` for another.
     """
 
     seed: Array  # []
     trial_high: Array  # [...], the trial number's bits from 32 up
     trial_low: Array  # [...]
-    counter: ArrayLike = 0  # [] or [...]
+    counter: ArrayLike = 0  # any shape that broadcasts with [...]
     stream: ArrayLike = 0
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """That of the tile: one entry for each trial."""
         return self.trial_low.shape
 
     def at(self, counter: ArrayLike) -> "Bits":
+        """The bits of another step."""
         return replace(self, counter=counter)
 
     def fork(self, number: ArrayLike) -> "Bits":

@@ -1,6 +1,6 @@
 """Choosing an arm without favouring any position.
 
-Everything is a reduction over the leading axis: `argmax`, `sort` and `cumsum` are many times slower on a CPU.
+It is built from reductions over the leading axis: `argmax`, `sort` and `cumsum` are many times slower on a CPU.
 """
 
 from functools import reduce
@@ -41,6 +41,7 @@ def ordered(score: Array, nan: int) -> Array:
 
 
 def unordered(key: Array) -> Array:
+    """The reverse of `ordered`."""
     return jnp.where(key < 0, -(-key).view(jnp.float32), key.view(jnp.float32))
 
 
@@ -55,6 +56,7 @@ def highest_value(values: Array) -> Array:
 
 
 def lowest(values: Array) -> Array:
+    """`values.min(0)`."""
     return -highest_value(-values)
 
 
@@ -84,8 +86,8 @@ def pack(mask: Array) -> Array:
 
 
 def nth(packed: Array, n: Array) -> Array:
-    """The arm of the set bit that has `n` set bits before it."""
-    row, word = 0, packed[0]
+    """The arm of the set bit that has `n` set bits before it, counting word by word."""
+    row, word = jnp.int32(0), packed[0]
     if len(packed) > 1:
         counts = settle(lax.population_count(packed).astype(jnp.int32))
         passed = lax.associative_scan(jnp.add, counts) <= settle(n)

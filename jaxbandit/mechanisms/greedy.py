@@ -30,7 +30,7 @@ class BGreedy(IndexMechanism):
         return stats.ratio
 
     def stray(self, t: Array, bits: Bits, arms: int) -> Array:
-        coin, arm = bits.fork(1).words()
+        coin, arm = bits.words()
         return jnp.where((t > arms) & happens(coin, self.alpha * arms / (t - 1)), below(arm, arms), choose.NO_ARM)
 
 

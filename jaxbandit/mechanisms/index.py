@@ -10,6 +10,8 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats, Task
 
+STRAY = 252  # a fork that mechanisms do not use
+
 
 class IndexMechanism(Mechanism):
     """Pulls each arm once, in random order, and from then on the arm with the largest `index`.
@@ -44,6 +46,7 @@ class IndexMechanism(Mechanism):
         return None
 
     def checked_index(self, stats: Stats) -> Array:
+        """`index` in float32, or a sentence about its shape."""
         index = jnp.asarray(self.index(stats), jnp.float32)
         if index.shape != stats.pulls.shape:
             raise ValueError(
@@ -62,7 +65,7 @@ class IndexMechanism(Mechanism):
         tied = choose.leaders(index, ulps=0) if self.local else choose.leaders(index)
         wanted = jnp.where(stats.t <= task.arms, stats.pulls == 0, tied)
         arm = choose.first_of(wanted, state) if self.local else choose.any_of(wanted, bits)
-        stray = self.stray(stats.t, bits, task.arms)
+        stray = self.stray(stats.t, bits.fork(STRAY), task.arms)
         return state, arm if stray is None else jnp.where(stray == choose.NO_ARM, arm, stray)
 
 

@@ -1,4 +1,4 @@
-"""Mechanisms that decide only now and then. Each kind has a driver of its own."""
+"""Mechanisms whose pulls are mostly known ahead. Each kind has a driver of its own."""
 
 from typing import Any, ClassVar
 

@@ -49,7 +49,7 @@ class Stats:
     def t(self) -> Array:
         """The round being chosen, from 1. It has no arm axis."""
         if self._t is None:
-            raise ValueError("an index with local = True must not read stats.t; remove one or the other")
+            raise ValueError("a schedule, or an index with local = True, must not read stats.t")
         return self._t
 
     @property
@@ -64,10 +64,12 @@ class Stats:
 
     @property
     def cost_var(self) -> Array:
+        """As `reward_var`, for the cost."""
         return self._moment(1)
 
     @property
     def covariance(self) -> Array:
+        """The sample covariance of an arm's reward and cost."""
         return self._moment(2)
 
     @property

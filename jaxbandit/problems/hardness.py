@@ -11,6 +11,8 @@ from jaxbandit.problems.problem import Problem, check_problem
 
 @dataclass(frozen=True, eq=False)
 class Hardness:
+    """How hard it is to find a problem's best arm."""
+
     gaps: Floats
     """Δ for each arm: the best ratio less its own, in the user's units."""
     rho: Floats

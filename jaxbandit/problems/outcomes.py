@@ -41,6 +41,9 @@ def joined(parts: list[Factor]) -> Factor:
     """One factor with every pair of a reward and a cost."""
     if len(parts) == 1:
         return parts[0]
+    # Among variants of a problem, a Constant law has its rows only once.
+    rows = max(len(part.log_probs) for part in parts)
+    parts = [Factor(*(np.tile(x, (rows // x.shape[-2], 1)) for x in part)) for part in parts]
     values, log_probs = (first[..., :, None] + second[..., None, :] for first, second in zip(*parts, strict=True))
     return Factor(values.reshape(*values.shape[:2], -1), log_probs.reshape(len(log_probs), -1))
 

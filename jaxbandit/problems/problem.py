@@ -72,6 +72,7 @@ class Problem:
 
     @property
     def arms(self) -> int:
+        """How many there are."""
         return len(self.names)
 
     @property

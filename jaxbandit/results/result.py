@@ -37,11 +37,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The outcome of a study.
-
-    `table` is a DataFrame. `pulls` and `choices` are arrays [row of the table, arm]: the mean number of pulls, and
-    the share of trials that named the arm. Where problems differ in size, the missing arms are NaN.
-    """
+    """The outcome of a study. Where its problems differ in size, `pulls` and `choices` are NaN for missing arms."""
 
     measure: str  # the column that holds the estimate: "error" or "regret"
     horizon: str  # "rounds" or "budget"
@@ -56,10 +52,12 @@ class Result:
 
     @cached_property
     def pulls(self) -> Floats:
+        """[row, arm]: the mean number of pulls."""
         return self._per_trial("pulls")
 
     @cached_property
     def choices(self) -> Floats:
+        """[row, arm]: the share of trials that named the arm."""
         return self._per_trial("choices")
 
     def _per_trial(self, name: str) -> Floats:
@@ -118,19 +116,22 @@ class Result:
 
     @cached_property
     def table(self) -> "pd.DataFrame":
+        """A row for each problem, mechanism, hyperparameter value and horizon."""
         import pandas as pd
 
         return pd.DataFrame(self.records)
 
     @property
     def caption(self) -> str:
+        """What a reader of the table should know: the seed, the interval's level and any warnings."""
         within = f"; arms within {self.tolerance * 100:g}% of the best count as correct" if self.tolerance else ""
         within += f"; an error is any wrong set of {self.top} arms" * (self.top > 1)
         return f"seed {self.seed}; low to high is a {self.confidence * 100:g}% interval{within}" + "".join(
-            self._warnings()
+            self.warnings()
         )
 
-    def _warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
+        """The end of `caption`: a line for each kind of row that is less sure than was asked."""
         for column, trouble in (
             ("reliable", "has importance weights that cannot be trusted, and only a wide interval"),
             ("reached", "did not reach the precision within max_trials"),

@@ -20,6 +20,8 @@ _POINTS, _STEPS = 2048, 3000
 
 
 class Allocation(NamedTuple):
+    """What `optimal_allocation` found."""
+
     shares: Floats
     rate: float
     """The error after n rounds falls like exp(−rate·n)."""

@@ -15,16 +15,16 @@ from jaxbandit.pytree import pytree, static
 
 
 @pytree
-class Records:
+class Interleaved:
     words: Array  # int32 [K * T, leaves]
     structure: Any = static()
     dtypes: tuple[Any, ...] = static()
 
     @staticmethod
-    def of(tree: Any) -> "Records":
+    def of(tree: Any) -> "Interleaved":
         """From leaves [K, T] of 32-bit types."""
         leaves, structure = jax.tree.flatten(tree)
-        return Records(_joined(leaves).reshape(-1, len(leaves)), structure, tuple(leaf.dtype for leaf in leaves))
+        return Interleaved(_joined(leaves).reshape(-1, len(leaves)), structure, tuple(leaf.dtype for leaf in leaves))
 
     def tree(self, shape: tuple[int, ...]) -> Any:
         return self._split(self.words.reshape(*shape, -1))
@@ -32,7 +32,7 @@ class Records:
     def take(self, arm: Array) -> Any:
         return self._split(settle(gather(self.words, place_of(arm))))
 
-    def put(self, arm: Array, entries: Any) -> "Records":
+    def put(self, arm: Array, entries: Any) -> "Interleaved":
         return replace(self, words=scatter(self.words, place_of(arm), settle(_joined(jax.tree.leaves(entries)))))
 
     def _split(self, words: Array) -> Any:
