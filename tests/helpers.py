@@ -42,16 +42,22 @@ def assert_frequencies(counts, probabilities):
     assert stats.chi2.sf(((counts - expected) ** 2 / expected).sum(), len(counts) - 1) > UNLIKELY
 
 
-def assert_same_means(first, second):
-    """Two independent samples, with trials on the first axis."""
+def assert_same_means(first, second, tests=1):
+    """Two independent samples, with trials on the first axis. The chance of a false alarm is shared among `tests`."""
     first, second = np.asarray(first, float), np.asarray(second, float)
     stderr = np.sqrt(first.var(0) / len(first) + second.var(0) / len(second))
-    assert (abs(first.mean(0) - second.mean(0)) <= 4 * stderr + 1e-6 * abs(first.mean(0))).all()
+    assert (
+        abs(first.mean(0) - second.mean(0)) <= stats.norm.isf(UNLIKELY / 2 / tests) * stderr + 1e-6 * abs(first.mean(0))
+    ).all()
 
 
-def assert_same_runs(first, second):
+def assert_same_runs(first, second, any_order=False):
+    """With `any_order`, real values may have been added up in another order, which moves a sum's last bits."""
     for name in jb.Runs._fields:
-        np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
+        if any_order and name.endswith("_sum"):
+            np.testing.assert_allclose(getattr(first, name), getattr(second, name), rtol=2**-21, err_msg=name)
+        else:
+            np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
 
 
 def run_python(code, **environment):

@@ -1,4 +1,5 @@
 import ast
+from functools import cached_property
 
 import jaxbandit as jb
 from tests.helpers import ROOT, run_python
@@ -37,3 +38,9 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
     for name in jb.__all__:
         assert getattr(jb, name).__doc__
         assert f"jb.{name}" in reference
+    for name in jb.theory.__all__:
+        assert f"`{name}`" in reference
+    for owner in (jb.theory, jb.catalog, jb.testing, jb.Result, jb.Problem, jb.Stats, jb.Bits, jb.Mechanism):
+        for name, member in vars(owner).items():
+            is_code = callable(member) or isinstance(member, property | cached_property)
+            assert name.startswith("_") or not is_code or member.__doc__, f"{owner.__name__}.{name}"

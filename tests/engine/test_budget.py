@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbandit as jb
+from jaxbandit.engine.compensated import Compensated
 from jaxbandit.engine.horizon import Clock, Horizon
-from jaxbandit.engine.samplers import Compensated
 from jaxbandit.mechanisms.stats import Task
 from tests.helpers import assert_same_runs, laws, reference_problem
 from tests.plain import simulate_stepwise
@@ -43,11 +43,12 @@ def test_the_clock_is_right_after_a_hundred_million_costs(cost):
 @pytest.mark.parametrize(
     ("policy", "reward", "cost", "arms"),
     [
-        (jb.MUCB(alpha=[0.01, 0.25]), "bernoulli", "bernoulli", 17),
+        (jb.MUCB(alpha=[0.01, 0.25]), "bernoulli", "bernoulli", 53),
         (jb.OmegaUCB(), "beta", "beta", 4),
         (jb.UCBSC(), "bernoulli", "discrete", 3),
         (jb.IUCB(alpha=0.1), "constant", "constant", 3),
         (jb.RCB(alpha=0.3), "discrete", "bernoulli", 5),
+        (jb.BGreedy(alpha=3), "bernoulli", "bernoulli", 3),
     ],
     ids=repr,
 )
@@ -59,6 +60,22 @@ def test_streaks_equal_the_plain_scan(policy, reward, cost, arms, data, budget, 
     assert_same_runs(runs, simulate_stepwise(problem, policy, **options))
     spent = runs.cost_sum.sum(-1)
     assert runs.ok.all() and (spent >= budget * (1 - 1e-6)).all() and (spent < budget + problem.cost.scale).all()
+
+
+@pytest.mark.parametrize(
+    ("policy", "cost"),
+    [(jb.Uniform(), "beta"), (jb.EpsilonFirst(epsilon=[0, 0.4]), "bernoulli"), (jb.EpsilonFirst(), "constant")],
+    ids=repr,
+)
+@given(
+    data=st.data(), budgets=st.lists(st.floats(0.1, 500), min_size=2, max_size=2, unique=True), seed=st.integers(0, 99)
+)
+def test_turns_in_bulk_equal_the_plain_scan(policy, cost, data, budgets, seed):
+    problem = jb.Problem(data.draw(laws("bernoulli", 4)), data.draw(laws(cost, 4, least=0.0625)))
+    options = {"budget": budgets, "trials": 16, "seed": seed}
+    assert_same_runs(
+        jb.simulate(problem, policy, **options), simulate_stepwise(problem, policy, **options), any_order=True
+    )
 
 
 def test_streaks_stop_at_the_round_asked_for():
@@ -102,3 +119,9 @@ def test_an_index_that_falls_with_t_may_not_claim_to_grow():
 
     with pytest.raises(ValueError, match="falls with t"):
         jb.regret(TINY, Falling(), budget=50, trials=16)
+
+
+def test_when_other_trials_settle_does_not_move_a_bit():
+    problem = reference_problem("tiny", "beta", "beta")
+    few, many = (jb.simulate(problem, jb.EpsilonFirst(), budget=1000, trials=trials) for trials in (16, 400))
+    assert_same_runs(few, jax.tree.map(lambda x: x[:16], many))

@@ -15,7 +15,7 @@ from tests.plain import simulate_stepwise
 
 MIXES = [
     ("bernoulli", "bernoulli", 2),
-    ("bernoulli", "bernoulli", 17),
+    ("bernoulli", "bernoulli", 53),
     ("bernoulli", "constant", 5),
     ("constant", "bernoulli", 5),
     ("constant", "constant", 3),

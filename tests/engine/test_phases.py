@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import jaxbandit as jb
+from tests import oracle, oracle_selection
 from tests.helpers import assert_frequencies, assert_same_means, assert_same_runs, reference_problem
 from tests.plain import PlainElimination, PlainUniform
 
@@ -31,7 +32,7 @@ def test_pulls_drawn_one_by_one_are_the_plain_scans_at_every_shared_horizon():
     together = jb.simulate(problem, jb.Uniform(), rounds=[6, 40, 41, 300], **options)
     for place, rounds in enumerate([6, 40, 41, 300]):
         plain = jb.simulate(problem, PlainUniform(), rounds=rounds, **options)
-        assert_same_runs(jax.tree.map(lambda x, place=place: x[place], together), plain)
+        assert_same_runs(jax.tree.map(lambda x, place=place: x[place], together), plain, any_order=True)
 
 
 @pytest.mark.parametrize(("arms", "each", "trials"), [(2, 4 * 10**8, 20_000), (3000, 23_456, 32)])
@@ -43,3 +44,34 @@ def test_a_phase_too_long_for_one_table_is_still_binomial(arms, each, trials):
     assert_frequencies(
         np.histogram(runs.reward_sum.astype(float), edges)[0], np.diff(stats.binom.cdf(edges, each, 0.03))
     )
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "reference"),
+    [
+        (jb.SuccessiveElimination(), lambda draws, rounds, _: oracle.elimination(draws, rounds)),
+        (jb.SequentialHalving(reuse=False), oracle_selection.halving),
+        (jb.SuccessiveAcceptsRejects(top=30), oracle_selection.accepts_rejects),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_setting_eliminated_arms_aside_changes_no_trial(mechanism, reference):
+    problem = jb.Problem(jb.catalog.random(64, "beta").reward, jb.Constant(np.linspace(0.5, 1, 64)))
+    runs = jax.device_get(jb.simulate(problem, mechanism, rounds=500, trials=16))
+
+    def one_trial(draws, trial):
+        pulls, named = reference(draws, 500, mechanism)
+        assert set(np.flatnonzero(runs.chosen[trial])) == named
+        return pulls, named
+
+    oracle.assert_agrees(runs, problem, 0, one_trial, at_least=0.6)
+
+
+def test_binomial_sums_follow_an_arm_that_changes_rows():
+    problem = jb.catalog.random(64)
+    runs = jax.device_get(jb.simulate(problem, jb.SuccessiveElimination(), rounds=1000, trials=2000))
+    # Wald's identity holds however the pulls were chosen.
+    excess = np.c_[runs.reward_sum - runs.pulls * problem.reward.mean, runs.cost_sum - runs.pulls * problem.cost.mean]
+    assert_same_means(excess, np.zeros((1, 128)), tests=128)
+    totals = np.cumsum([pulls for _, pulls in jb.SuccessiveElimination().schedule(jb.Task(64, 1000))])
+    assert (np.sort(runs.pulls) == [*totals, totals[-1]]).all()

@@ -8,8 +8,10 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit.engine import alias, binomial
+from jaxbandit.engine.arms import Arms
 from jaxbandit.engine.beta_table import BETA_CELLS
-from jaxbandit.engine.samplers import Compensated, sampler_for
+from jaxbandit.engine.compensated import Compensated
+from jaxbandit.engine.samplers import sampler_for
 from tests import oracle
 from tests.helpers import UNLIKELY, assert_frequencies
 
@@ -133,3 +135,13 @@ def test_a_compensated_sum_neither_drifts_nor_stalls():
     terms = np.array([0.1, 0.3, 1e-5, 0.999], np.float32)
     add = jax.jit(lambda terms: jax.lax.fori_loop(0, 4 * 10**7, lambda _, s: s.add(terms), Compensated.zeros((4,))))
     np.testing.assert_allclose(add(terms).value, terms.astype(float) * 4e7, rtol=1e-6)
+
+
+def test_a_stride_of_logged_rows_is_its_single_pulls_from_any_place():
+    problem = jb.Problem.from_samples(np.arange(90) % 2, np.arange(90), np.arange(90) + 1)
+    arms, bits, singly = Arms.of(problem), oracle.bits_of(0, 16), oracle.samples(problem, 0, 16, 20)
+    np.testing.assert_allclose(singly[..., 0] * 89 + 1, singly[..., 1] * 90, rtol=1e-6)
+    draw = jax.jit(lambda arms, own, aligned: arms.draw(own, bits, arms.numbers, 8, aligned), static_argnums=2)
+    for made, aligned in [(0, False), (1, False), (6, False), (1, True), (9, True)]:
+        drawn = draw(arms, arms.unpulled(bits)._replace(pulls=np.full((2, 16), made, np.int32)), aligned)
+        np.testing.assert_array_equal(np.transpose(drawn, (3, 2, 0, 1)), singly[:, :, made : made + 8])

@@ -4,19 +4,21 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.engine.chunk import compiled, tiling, trial_words
+from jaxbandit.engine.chunk import compiled, trial_words
 from jaxbandit.engine.jobs import make_jobs
+from jaxbandit.engine.tiling import tiling
 from tests.helpers import assert_same_runs, reference_problem
 
 TINY = reference_problem("tiny")
 MIXED = reference_problem("tiny", "beta", "bernoulli")
 ONE_OF_EACH_DRIVER = [
-    (TINY, jb.SuccessiveElimination()),
-    (MIXED, jb.Uniform()),
-    (MIXED, jb.RCB(eta=[4, 16])),
-    (TINY, jb.BudgetedThompson()),
-    (TINY, jb.OmegaUCB()),
-    (TINY, jb.Auto()),
+    (TINY, jb.SuccessiveElimination(), {"rounds": 100}),
+    (jb.catalog.random(64, "beta"), jb.SequentialHalving(), {"rounds": 1000}),
+    (jb.Problem(jb.BernoulliPair([0.5, 0.6], [0.4, 0.5], correlation=0.3)), jb.Auto(), {"rounds": 10**5}),
+    (jb.catalog.random(64), jb.RCB(eta=[4, 16]), {"rounds": 1000}),
+    (TINY, jb.BudgetedThompson(), {"budget": 50}),
+    (TINY, jb.BGreedy(), {"budget": 50}),
+    (MIXED, jb.EpsilonFirst(), {"budget": 50}),
 ]
 
 
@@ -37,24 +39,24 @@ def test_it_runs_under_jit_with_nothing_traced_or_a_traced_sweep():
     assert_same_runs(jax.jit(lambda etas: run(jb.RCB(eta=etas)))(jnp.array([1.0, 9.0])), run(jb.RCB(eta=[1, 9])))
 
 
-@pytest.mark.parametrize(("problem", "mechanism"), ONE_OF_EACH_DRIVER)
-def test_x64_changes_nothing(problem, mechanism):
-    expected = jb.simulate(problem, mechanism, rounds=100, trials=20)
+@pytest.mark.parametrize(("problem", "mechanism", "horizon"), ONE_OF_EACH_DRIVER)
+def test_x64_changes_nothing(problem, mechanism, horizon):
+    expected = jb.simulate(problem, mechanism, trials=20, **horizon)
     with jax.enable_x64():
-        found = jb.simulate(problem, mechanism, rounds=100, trials=20)
+        found = jb.simulate(problem, mechanism, trials=20, **horizon)
     assert_same_runs(found, expected)
     assert [x.dtype for x in found[:5]] == [x.dtype for x in expected[:5]]
 
 
-@pytest.mark.parametrize(("problem", "mechanism"), ONE_OF_EACH_DRIVER)
-def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem, mechanism):
-    job = make_jobs(problem, mechanism, "rounds", [1000])[0]
+@pytest.mark.parametrize(("problem", "mechanism", "horizon"), ONE_OF_EACH_DRIVER)
+def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem, mechanism, horizon):
+    job = make_jobs(problem, mechanism, *horizon, list(horizon.values()))[0]
     tiles, width = tiling(job, "gpu", 10**6)
     traced = compiled("gpu").trace(job.program(), np.uint32(0), trial_words(0), None, tiles=tiles, width=width)
     cuda, cpu = (traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "cpu"))
     assert width >= 10**5
     assert "stablehlo.while" in cuda and "custom_call" not in cuda
-    assert "optimization_barrier" in cpu and "optimization_barrier" not in cuda
+    assert "inlineable" in cpu and "inlineable" not in cuda
 
 
 def test_trial_numbers_carry_past_32_bits():

@@ -33,14 +33,14 @@ def test_chunk_size_and_workers_change_no_figure(family, mechanism):
 def test_chunks_spread_over_several_devices():
     code = """
 import jaxbandit as jb
-from jaxbandit.estimate import chunks
+from jaxbandit.engine import chunk
 from tests.helpers import reference_problem
-used, compiled = set(), chunks.compiled("cpu")
+used, compiled = set(), chunk.compiled("cpu")
 def spy(*arguments, **options):
     runs = compiled(*arguments, **options)
     used.update(runs.choice.devices())
     return runs
-chunks.compiled = lambda platform: spy
+chunk.compiled = lambda platform: spy
 result = jb.error_probability(reference_problem("tiny"), jb.SuccessiveElimination(), rounds=50, trials=900)
 print(len(used), result.records)
 """
@@ -62,15 +62,20 @@ def test_host_memory_does_not_grow_with_the_trials():
 def test_asking_whether_to_go_on_changes_no_figure(mechanism, monkeypatch):
     problem, options = reference_problem("tiny", "beta"), {"rounds": 50_000, "trials": 16, "workers": 1}
     expected = jb.error_probability(problem, mechanism, **options)
-    monkeypatch.setattr("jaxbandit.estimate.chunks._LONG_ON_A_CPU", 0)
+    monkeypatch.setattr("jaxbandit.engine.tiling._LONG_ON_A_CPU", 0)
     assert jb.error_probability(problem, mechanism, **options).records == expected.records
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 @pytest.mark.parametrize(
     "study",
-    ["--problem xia2016-10 -m rcb", "--problem xia2016-10-beta -m se", f"--reward-means {'.5,' * 9999}.5 -m uniform"],
-    ids=["merge", "pulls", "binomials"],
+    [
+        "--problem xia2016-10 -m rcb",
+        "--problem xia2016-10-beta -m se",
+        f"--reward-means {'.5,' * 9999}.5 -m uniform",
+        None,
+    ],
+    ids=["merge", "pulls", "binomials", "simulate"],
 )
 def test_ctrl_c_reaches_into_a_long_chunk(study):
     code = f"""
@@ -83,6 +88,12 @@ class Loud(set):
         print(flush=True)
         return super().__contains__(ticket)
 tile.abandoned = Loud()
+if {study is None}:
+    import jaxbandit as jb
+    try:
+        jb.simulate(jb.catalog.xia2016(), jb.UCBBV2(), rounds=1e9)
+    except KeyboardInterrupt:
+        raise SystemExit(130)
 main("error {study} --rounds 1e9 --trials 1e6".split())
 """
     with subprocess.Popen(

@@ -64,6 +64,8 @@ def test_a_row_does_not_depend_on_the_others(family):
     study = jb.error_probability(problem, ALL, rounds=[30, 90], trials=64)
     for row, record in zip(study.rows, study.records, strict=True):
         alone = jb.error_probability(problem, row.mechanism, rounds=row.horizon, trials=64).records[0]
+        # Horizons that share a run add up real values in other groups, which may move the last bit.
+        assert alone.pop("mean_spend") == pytest.approx(record["mean_spend"], rel=2**-23)
         assert alone.items() <= record.items()
 
 

@@ -126,7 +126,7 @@ def test_a_local_index_may_not_read_the_round():
     class Liar(Clocked):
         local = True
 
-    with pytest.raises(ValueError, match=r"local = True must not read stats\.t"):
+    with pytest.raises(ValueError, match=r"local = True, must not read stats\.t"):
         jb.error_probability(TINY, Liar(), rounds=20)
 
 
@@ -193,3 +193,21 @@ def test_a_mechanism_is_a_frozen_value():
     assert len({jb.RCB(eta=2), jb.RCB(eta=2.0), jb.RCB(eta=np.float32(2)), jb.RCB(eta=jnp.array(2))}) == 1
     with pytest.raises(dataclasses.FrozenInstanceError):
         jb.RCB().eta = 3
+
+
+@pytest.mark.parametrize("base", [jb.EpsilonFirst, jb.BGreedy])
+def test_no_short_cut_passes_over_a_subclasss_own_step(base):
+    class Last(base):
+        def step(self, state, stats, bits, task):
+            return state, 2
+
+    assert not jb.simulate(TINY, Last(), budget=300, trials=4).pulls[:, :2].any()
+
+
+def test_a_subclass_whose_methods_would_not_run_is_refused():
+    class Contrary(jb.Uniform):
+        def recommend(self, state, stats, bits):
+            return 2
+
+    with pytest.raises(TypeError, match="pass over your methods"):
+        jb.simulate(TINY, Contrary(), budget=30)
