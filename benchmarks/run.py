@@ -2,7 +2,6 @@
 
 import math
 import multiprocessing
-import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,20 +9,22 @@ from concurrent.futures import ProcessPoolExecutor
 import jax
 
 from benchmarks.cases import CASES
+from benchmarks.report import heading, peak_megabytes
 from jaxbandit.checks import look_up
 from jaxbandit.results.text import aligned
 
 
 def measure(case, place):
     contender, seconds = CASES[case][place], []
+    # An accelerator needs a larger job to fill it.
+    trials = contender.trials * (50 if contender.on_device and jax.default_backend() != "cpu" else 1)
     # The best of up to three runs; a baseline that takes long and compiles nothing runs once.
     while len(seconds) < 3 and (sum(seconds) < 4 or len(seconds) < 1 + contender.compiles):
         start = time.perf_counter()
-        *estimate, pulls = contender.run(contender.trials, seed=place)
+        *estimate, pulls = contender.run(trials, seed=place)
         seconds.append(time.perf_counter() - start)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    speed = contender.trials * pulls / min(seconds)
-    return speed, seconds[0] - min(seconds) if contender.compiles else None, megabytes, estimate
+    speed = trials * pulls / min(seconds)
+    return speed, seconds[0] - min(seconds) if contender.compiles else None, peak_megabytes(), estimate
 
 
 def main(names):
@@ -44,11 +45,11 @@ def main(names):
                         "million pulls/s": float(f"{speed / 1e6:.3g}"),
                         "time ratio": f"{ours / speed:.2f}",
                         "compile s": compiling and round(compiling, 1),
-                        "peak MB": round(megabytes),
+                        "peak MB": megabytes,
                         "estimate": f"{estimate:.4g} ± {stderr:.1g}",
                     }
                 )
-    print(f"\njax {jax.__version__} on {jax.devices()[0].device_kind}, {multiprocessing.cpu_count()} cores")
+    print(heading())
     print(aligned(records))
     if disagreements:
         sys.exit(f"More than 4 standard errors from jaxbandit: {', '.join(disagreements)}")
