@@ -1,5 +1,6 @@
 import ast
 from functools import cached_property
+from types import FunctionType
 
 import jaxbandit as jb
 from tests.helpers import ROOT, run_python
@@ -42,5 +43,5 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
         assert f"`{name}`" in reference
     for owner in (jb.theory, jb.catalog, jb.testing, jb.Result, jb.Problem, jb.Stats, jb.Bits, jb.Mechanism):
         for name, member in vars(owner).items():
-            is_code = callable(member) or isinstance(member, property | cached_property)
+            is_code = isinstance(member, FunctionType | staticmethod | property | cached_property)
             assert name.startswith("_") or not is_code or member.__doc__, f"{owner.__name__}.{name}"

@@ -9,6 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbandit.lanes import settle, take
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.bits import Bits, happens
@@ -43,7 +44,7 @@ class DensestAffordable(Mechanism):
     def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
         can = affordable(stats, task)
         fresh = can & (stats.pulls == 0)
-        arm = choose.best(density(stats), bits, among=jnp.where(choose.anywhere(fresh), fresh, can))
+        arm = choose.best(settle(density(stats)), bits, among=jnp.where(choose.anywhere(fresh), fresh, can))
         return state, jnp.where(arm == choose.NO_ARM, choose.STOP, arm)
 
 
@@ -56,13 +57,13 @@ class KUBE(DensestAffordable):
 
     def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
         state, densest = super().step(state, stats, bits, task)
-        cost, score = stats.cost_mean, density(stats)
+        cost, score = settle((stats.cost_mean, density(stats)))
         cheapest = choose.lowest(cost)
 
         def pack_next(carry: tuple[Array, ...]) -> tuple[Array, ...]:
             turn, left, total, picked = carry
             arm = choose.best(score, bits.fork(turn), among=cost <= left)
-            each = choose.lowest(jnp.where(choose.arm_numbers(cost) == arm, cost, jnp.inf))
+            each = settle(take(cost, jnp.maximum(arm, 0)))
             copies = jnp.where(left >= cheapest, jnp.maximum(jnp.floor(left / each), 1), 0)
             # Keeping each newcomer with its share of the total so far picks every arm in proportion.
             picked = jnp.where(happens(bits.fork(turn).words()[1], copies / (total + copies)), arm, picked)

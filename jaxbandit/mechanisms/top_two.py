@@ -3,10 +3,10 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit import checks
-from jaxbandit.lanes import settle, total
+from jaxbandit.lanes import settle, take, total
 from jaxbandit.mechanisms import choose
 from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.planned import BatchedMechanism
@@ -22,8 +22,13 @@ def log_ratio(stats: Stats) -> Array:
 
 def unless_unknown(arm: Array, known: Array, stats: Stats, bits: Bits, task: Task) -> Array:
     """An arm that cannot be judged yet goes first, but only up to its even share: it may never pay at all."""
-    first = choose.best(-stats.pulls, bits.fork(2), among=~known & (stats.pulls * task.arms < task.rounds))
-    return jnp.where(first == choose.NO_ARM, arm, first)
+    waiting = ~known & (stats.pulls * task.arms < task.rounds)
+    any_waits = choose.anywhere(waiting)
+
+    def with_those_first() -> Array:
+        return jnp.where(any_waits, choose.best(-stats.pulls, bits.fork(2), among=waiting), arm)
+
+    return lax.cond(any_waits.any(), with_those_first, lambda: arm)
 
 
 def leader_or_challenger(q: Array, v: Array, n: Array, bits: Bits, caution: float = 1, lean: float = 1) -> Array:
@@ -33,11 +38,11 @@ def leader_or_challenger(q: Array, v: Array, n: Array, bits: Bits, caution: floa
     n_L²/v_L < lean·Σ n²/v over the rest, which is the balance that makes the error fall fastest.
     """
     leader = choose.best(q, bits)
-    leads, noise, weight = choose.arm_numbers(q) == leader, v / n, n * n / v
-    q_l, noise_l, weight_l = (choose.highest_value(jnp.where(leads, x, -jnp.inf)) for x in (q, noise, weight))
-    evidence = (q_l - q) ** 2 / (2 * (noise_l + noise)) + caution * jnp.log(n)
+    leads, (q, v) = choose.arm_numbers(q) == leader, settle((q, v))
+    q_l, v_l, n_l = settle(take((q, v, n), leader))
+    evidence = (q_l - q) ** 2 / (2 * (v_l / n_l + v / n)) + caution * jnp.log(n)
     challenger = choose.best(-evidence, bits.fork(1), among=~leads)
-    return jnp.where(weight_l < lean * total(jnp.where(leads, 0, weight)), leader, challenger)
+    return jnp.where(n_l * n_l / v_l < lean * total(jnp.where(leads, 0, n * n / v)), leader, challenger)
 
 
 class TopTwo(BatchedMechanism):

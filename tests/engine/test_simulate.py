@@ -86,3 +86,10 @@ def test_a_bad_traced_eta_spoils_its_trials():
 def test_too_much_output_is_refused():
     with pytest.raises(ValueError, match="limit is 100,000,000"):
         jb.simulate(jb.catalog.xia2016(), jb.Uniform(), rounds=10, trials=10**7 + 1)
+
+
+def test_sharing_the_trials_between_cores_changes_none(monkeypatch):
+    alone = jb.simulate(TINY, jb.Uniform(), rounds=30, trials=45)
+    monkeypatch.setattr("jaxbandit.engine.simulate._WORTH_SHARING", 0)
+    monkeypatch.setattr("jaxbandit.engine.simulate.cores", lambda: 3)
+    assert_same_runs(jb.simulate(TINY, jb.Uniform(), rounds=30, trials=45), alone)

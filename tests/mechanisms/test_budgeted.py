@@ -126,3 +126,9 @@ def test_min_cost_is_in_the_users_units():
         return jb.simulate(problem, jb.BudgetUCB(min_cost=unit / 2), budget=50 * unit, trials=16).pulls
 
     np.testing.assert_array_equal(pulls(64), pulls(1))
+
+
+def test_the_coin_for_exploring_is_apart_from_the_breaking_of_ties():
+    ones = jb.Bernoulli([1, 1, 1])
+    runs = jb.simulate(jb.Problem(ones, ones), jb.BGreedy(alpha=2), budget=20, trials=TRIALS)
+    assert_frequencies((runs.pulls - 1).sum(0), [1 / 3] * 3)
