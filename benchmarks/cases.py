@@ -122,5 +122,14 @@ CASES = {
         errors(TEN, jb.RCB(), 10_000, 200_000),
         errors(TEN, jb.RCB(), 10_000, 200_000, "with a checkpoint", True),
     ],
+    **{
+        f"growth-{name}": [errors(jb.catalog.random(arms), jb.RCB(), rounds, trials)]
+        for name, arms, rounds, trials in [
+            ("usual", 20, 10**4, 50_000),
+            ("trials", 20, 10**4, 500_000),
+            ("rounds", 20, 10**5, 50_000),
+            ("arms", 200, 10**5, 50_000),
+        ]
+    },
     "memory": [errors(TEN, jb.RCB(), 500, 10**power, name=f"jaxbandit, 1e{power} trials") for power in (4, 7)],
 }
