@@ -6,9 +6,10 @@ from typing import Any
 import jax
 
 from jaxbandit.engine.jobs import Job
+from jaxbandit.engine.merge import Merge
 
 # Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
-_WIDTHS = [16, 32, 56, 64, 96, *sorted(step * 2**j + 32 for j in range(6, 18) for step in (2, 3))]
+_WIDTHS = [16, 32, 56, 64, 96, *sorted(step * 2**j + 32 for j in range(5, 17) for step in (4, 5, 6, 7))]
 _LONG_ON_A_CPU = 3e8  # in `Job.work`'s units
 
 
@@ -26,8 +27,9 @@ def widest_tile(job: Job, platform: str) -> int:
     """On a CPU a tile's state should stay in cache. On an accelerator each kernel should have plenty to do."""
     values = len(job.points)
     if platform == "cpu":
-        lanes = min(2048 if values == 1 else 4096, max(128, 2**17 // job.problem.arms))
-        most = min(max(lanes // values, 32), 2**21 // job.outputs)
+        fewest = 160 if isinstance(job.driver, Merge) else 96  # A merge touches one arm at a time.
+        lanes = min(2048 if values == 1 else 4096, max(fewest, 2**17 // job.problem.arms))
+        most = min(max(lanes // values, 56), 2**21 // job.outputs)
     else:
         most = min(2**18 // values, 2**25 // job.outputs)
     return min(_WIDTHS, key=lambda width: abs(width - most))

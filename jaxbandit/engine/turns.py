@@ -13,6 +13,7 @@ from jaxbandit.engine.stepwise import Stepwise, Trials
 from jaxbandit.engine.tile import Tile
 from jaxbandit.lanes import put, take
 from jaxbandit.mechanisms import choose
+from jaxbandit.mechanisms.planned import TurnTakingMechanism
 from jaxbandit.pytree import pytree
 
 
@@ -20,6 +21,10 @@ from jaxbandit.pytree import pytree
 class Turns(Stepwise):
     def work(self, arms: int) -> float:
         return 3.0 * float(self.horizons.expected[-1]) + arms * (10.0 + arms) * len(self.horizons.expected)
+
+    def step_work(self, tile: Tile) -> int:
+        # One that never settles has no arms to compare.
+        return 40 if type(tile.mechanism).settled is TurnTakingMechanism.settled else super().step_work(tile)
 
     def run_to(self, tile: Tile, trials: Trials, horizon: Horizon) -> tuple[Trials, Runs]:
         task, everyone = horizon.task(tile.arms.count, trials.clock), tile.arms.numbers
