@@ -38,6 +38,12 @@ def sums(problem, rng):
     pairs = (rewards + 1j * costs).astype(np.complex64) if is_log else None
 
     def at_once(law, arm, n, shape):
+        if isinstance(law, jb.Bernoulli) and np.ndim(arm) and problem.arms <= 16:
+            found = np.empty(shape, f32)
+            for one, p in enumerate(law.mean):
+                at = np.flatnonzero(arm == one)
+                found.ravel()[at] = rng.binomial(n, p, len(at))
+            return found
         if isinstance(law, jb.Bernoulli):
             return rng.binomial(n, law.mean[arm], shape).astype(f32)
         if isinstance(law, jb.Constant):
