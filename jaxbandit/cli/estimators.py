@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,7 +79,7 @@ def _budgeted(source: Source) -> list[str]:
 
 
 def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], study: Study, **more: Any) -> Any:
-    from jaxbandit.cli import parse, show
+    from jaxbandit.cli import cluster, parse
 
     mechanisms = [parse.mechanism(spec) for spec in study.mechanism or standard]
     more |= parse.horizons(study.rounds, study.budget) | parse.effort(study.trials, study.precision)
@@ -88,18 +87,7 @@ def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], stud
         name: getattr(study, name) for name in ("seed", "confidence", "chunk_size", "workers", "progress", "checkpoint")
     }
     more["baseline"] = None if study.baseline is None else parse.mechanism(study.baseline)
-    with ExitStack() as stack:
-        if study.scheduler is not None:
-            try:
-                from distributed import Client
-            except ImportError:
-                raise ValueError('--scheduler needs Dask: in the clone, pip install ".[dask]"') from None
-            client = stack.enter_context(Client(study.scheduler, timeout=10))
-            if not client.nthreads():
-                show.say("Waiting for a worker. If more will join later, give their number with --workers.")
-                client.wait_for_workers(1)
-            more |= {
-                "executor": client.get_executor(),
-                "workers": study.workers or max(1, sum(client.nthreads().values())),
-            }
+    if study.scheduler is None:
         return estimator(problems, mechanisms, **more)
+    with cluster.connected(study.scheduler) as (executor, threads):
+        return estimator(problems, mechanisms, **more | {"executor": executor, "workers": study.workers or threads})

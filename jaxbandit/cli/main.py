@@ -1,6 +1,7 @@
 """The `jaxbandit` command."""
 
 import sys
+import warnings
 
 import typer
 
@@ -9,6 +10,7 @@ from jaxbandit.cli.groups import flattened
 from jaxbandit.cli.listing import listing
 from jaxbandit.cli.paper import paper
 from jaxbandit.cli.search import plan, tune
+from jaxbandit.results.text import printable
 
 app = typer.Typer(
     help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
@@ -24,9 +26,16 @@ app.command("list")(listing)
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        status = app(arguments or ["--help"], prog_name="jaxbandit", standalone_mode=False)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **more: _complain(f"warning: {message}")
+            status = app(arguments or ["--help"], prog_name="jaxbandit", standalone_mode=False)
     except (ValueError, TypeError, OSError, typer.TyperException) as mistake:
         message = mistake.format_message() if isinstance(mistake, typer.TyperException) else str(mistake)
-        print(f"jaxbandit: {' '.join(message.split())}", file=sys.stderr)
+        _complain("; ".join([message, *getattr(mistake, "__notes__", [])]))
         status = 2
     sys.exit(status or 0)
+
+
+def _complain(message: str) -> None:
+    """One line on stderr, whatever the message quotes."""
+    print(f"jaxbandit: {printable(' '.join(message.split()))}", file=sys.stderr)

@@ -1,5 +1,7 @@
 """`jaxbandit paper`."""
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,7 @@ import typer
 
 from jaxbandit.cli import options as o
 from jaxbandit.cli.groups import Output
+from jaxbandit.results import text, writing
 
 
 def paper(
@@ -24,7 +27,6 @@ def paper(
     from jaxbandit.cli import parse, show
     from jaxbandit.estimate.settings import Settings
     from jaxbandit.paper import xia2016, xia2017
-    from jaxbandit.results import text
 
     experiment = look_up("paper", which, {"2016": xia2016, "2017": xia2017})
     count = experiment.TRIALS if trials is None else parse.count("--trials", trials)
@@ -33,9 +35,21 @@ def paper(
     folder.mkdir(parents=True, exist_ok=True)
     show.check(Output(plot=(picture := folder / "figure.png")))
     results = experiment.run(trials=count, seed=seed, workers=workers, progress=progress)
-    summaries = experiment.summaries(results)
-    for name, records in ({f"panel-{p}": rows for p, rows in experiment.data(results).items()} | summaries).items():
-        (folder / f"{name}.csv").write_text(text.as_csv(records) + "\n", "utf-8")
-    experiment.figure(results).savefig(picture, dpi=110)
-    print(*map(text.aligned, summaries.values()), sep="\n\n", flush=True)
+
+    def write_tables(tables: dict[str, text.Records], prefix: str = "") -> None:
+        show.deliver(*(partial(_write_csv, folder / f"{prefix}{name}.csv", rows) for name, rows in tables.items()))
+
+    show.deliver(
+        lambda: print(*map(text.aligned, experiment.summaries(results).values()), sep="\n\n", flush=True),
+        lambda: write_tables(experiment.data(results), "panel-"),
+        lambda: write_tables(experiment.summaries(results)),
+        lambda: show.save_picture(experiment.figure(results), picture, dpi=110),
+    )
     show.say(f"The picture and the CSV files are in {folder}")
+
+
+def _write_csv(path: Path, records: text.Records) -> None:
+    # An earlier run's table is known by its first two columns, since a release may add others.
+    header = text.as_csv([dict.fromkeys(list(records[0])[:2])]).splitlines()[0]
+    kind = writing.Kind("a table from an earlier run of this command", re.escape(header.encode()))
+    writing.write_whole(path, f"{text.as_csv(records)}\n".encode(), kind)

@@ -1,5 +1,6 @@
 """`jaxbandit tune` and `jaxbandit plan`."""
 
+import math
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 import jaxbandit as jb
 from jaxbandit.cli import options as o
 from jaxbandit.cli.groups import Output, Source
+from jaxbandit.results.text import Records, aligned
 
 
 def tune(
@@ -26,7 +28,6 @@ def tune(
 ) -> None:
     """Search a hyperparameter, and show the winner on fresh trials. The search itself goes to stderr."""
     from jaxbandit.cli import parse, show
-    from jaxbandit.results.text import aligned
 
     show.check(output)
     start = parse.mechanism(mechanism)
@@ -42,8 +43,10 @@ def tune(
         workers=workers,
         progress=progress,
     )
-    show.say(f"{aligned(tuned.records)}\n{tuned.note}")
-    show.result(tuned.result, output)
+    show.deliver(
+        lambda: show.say(*aligned(tuned.records).splitlines(), tuned.note),
+        lambda: show.result(tuned.result, output),
+    )
 
 
 def plan(
@@ -65,31 +68,51 @@ def plan(
     problems = parse.problems(source)
     mechanisms = [point for spec in mechanism or ["uniform", "se", "auto"] for point in parse.mechanism(spec).grid()]
     most = None if max_rounds is None else parse.count("--max-rounds", max_rounds)
-    records: list[dict[str, Any]] = []
-    for name, one in problems.items() if isinstance(problems, dict) else [(None, problems)]:
-        first = len(records)
-        for point in mechanisms:
-            needed = jb.rounds_needed(
-                one,
-                point,
-                error=error,
-                seed=seed,
-                tolerance=tolerance,
-                precision=precision,
-                max_rounds=most,
-                resamples=resamples,
-                workers=workers,
-                progress=progress,
-            )
-            title = point.label or repr(point).removesuffix("()")
-            records.append(
-                ({} if name is None else {"problem": name})
-                | {"mechanism": title}
-                | {key: value for key, value in asdict(needed).items() if source.log or not key.startswith("resampled")}
-            )
-        # An oracle is a yardstick: nobody who needs the experiment could run it.
-        usable = [record for record in records[first:] if record["rounds"] and not record["oracle"]]
-        if usable:
-            cheapest = min(usable, key=lambda record: record["mean_spend"])
-            cheapest["note"] = "; ".join(filter(None, ["recommended: it spends the least", cheapest["note"]]))
-    show.write(records, form)
+    records: Records = []
+    try:
+        for name, one in problems.items() if isinstance(problems, dict) else [(None, problems)]:
+            first = len(records)
+            for point in mechanisms:
+                needed = jb.rounds_needed(
+                    one,
+                    point,
+                    error=error,
+                    seed=seed,
+                    tolerance=tolerance,
+                    precision=precision,
+                    max_rounds=most,
+                    resamples=resamples,
+                    workers=workers,
+                    progress=progress,
+                )
+                found = {
+                    key: value for key, value in asdict(needed).items() if source.log or not key.startswith("resampled")
+                }
+                title = point.label or repr(point).removesuffix("()")
+                records.append(({} if name is None else {"problem": name}) | {"mechanism": title} | found)
+            _recommend(records[first:])
+    finally:
+        # The rows that are finished stand, even if a later one fails or is interrupted.
+        if records:
+            show.write(records, form)
+
+
+def _recommend(records: Records) -> None:
+    """Note which of one problem's mechanisms spends the least, or which are level for that place."""
+    # An oracle is a yardstick: nobody who needs the experiment could run it.
+    usable = [record for record in records if record["rounds"] and not record["oracle"]]
+    ceiling = min((_spend_interval(record)[1] for record in usable), default=0)
+    # Rounding alone can part two equal spends.
+    cheapest = [record for record in usable if _spend_interval(record)[0] <= ceiling * (1 + 1e-6)]
+    for record in cheapest:
+        rivals = ", ".join(other["mechanism"] for other in cheapest if other is not record)
+        verdict = f"level with {rivals}: their spends cannot be told apart"
+        if len(cheapest) == 1:
+            verdict = "recommended: it spends the least"
+        record["note"] = "; ".join(filter(None, [verdict, record["note"]]))
+
+
+def _spend_interval(record: dict[str, Any]) -> tuple[float, float]:
+    """What the ends of the interval for the rounds would cost. An end that was not found is left open."""
+    per_round = record["mean_spend"] / record["rounds"]
+    return per_round * (record["low"] or 0), math.inf if record["high"] is None else per_round * record["high"]

@@ -1,63 +1,104 @@
 """Tables go to stdout, and everything else to stderr."""
 
+import io
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxbandit.cli.groups import Output
 from jaxbandit.cli.options import Formats
 from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem
-from jaxbandit.results import text
+from jaxbandit.results import files, text, writing
 from jaxbandit.results.result import Result
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def say(message: str) -> None:
-    print(message, file=sys.stderr)
+
+def say(*lines: str) -> None:
+    print(*map(text.printable, lines), sep="\n", file=sys.stderr)
 
 
 def check(output: Output, checkpoint: Path | None = None) -> None:
     """Refuse before the work, not after it."""
     if output.plot is None and output.theory:
         raise ValueError("--theory draws on the plot; add --plot FILE")
-    if output.plot is not None and output.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"the plot's file must end in .png, .pdf or .svg, not {output.plot.name!r}")
     if output.out is not None and output.out.suffix.lower() != ".json":
         raise ValueError(
             f"--out saves the whole result as .json, not {output.out.name!r}; for a table use --format csv"
         )
-    if output.out is not None and checkpoint is not None and output.out.resolve() == checkpoint.resolve():
-        raise ValueError("--out and --checkpoint must be different files")
-    if output.out is not None and output.out.is_file() and b'"jaxbandit result"' not in output.out.read_bytes()[:99]:
-        raise ValueError(f"{output.out} exists and is not a saved result; give --out another name")
-    for path in filter(None, (output.plot, output.out)):
-        if not path.parent.is_dir():
-            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise ValueError(f"cannot write {path}: it is a folder, or is protected")
+    paths = [os.path.realpath(path) for path in (output.out, output.plot, checkpoint) if path is not None]
+    if len(set(paths)) < len(paths):
+        raise ValueError("--out, --plot and --checkpoint must be different files")
+    if output.plot is not None:
+        writing.check_target(output.plot, writing.PICTURES[_picture_format(output.plot)])
+    if output.out is not None:
+        writing.check_target(output.out, files.kind_of("result"))
 
 
 def summary(problem: Problem) -> None:
     records = bootstrap.summary(problem, 0)
-    say("\n".join([text.aligned(records, 20), *problem.notes, *filter(None, [bootstrap.doubt(records)]), ""]))
+    say(*text.aligned(records, 20).splitlines(), *problem.notes, *filter(None, [bootstrap.doubt(records)]), "")
 
 
 def write(records: text.Records, form: Formats) -> None:
-    as_text = {Formats.table: text.aligned, Formats.csv: text.as_csv, Formats.json: text.as_json}[form]
-    print(as_text(records), flush=True)
+    encoding = sys.stdout.encoding or "utf-8"
+    if form is Formats.json:
+        written = text.as_json(records, ascii_only=encoding.lower() != "utf-8")
+    elif form is Formats.csv:
+        written = text.as_csv(records, keep="") if sys.stdout.isatty() else text.as_csv(records)
+    else:
+        written = text.aligned(records)
+    # One name that stdout cannot encode must not cost the whole table.
+    print(written.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def result(found: Result, output: Output, view: str | None = None) -> None:
-    try:
+    def table() -> None:
+        write(found.records, output.form)
+        if output.form is Formats.table or any(found.warnings()):
+            say(*found.caption.splitlines())
+
+    def save() -> None:
         if output.out is not None:
             found.save(output.out)
-    finally:
-        write(found.records, output.form)
-    if output.form is Formats.table or any(found.warnings()):
-        say(found.caption)
-    if output.plot is not None:
-        from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(7, 4.5), layout="constrained")
-        found.plot(view, theory=output.theory, ax=figure.add_subplot())
-        figure.savefig(output.plot, dpi=130)
+    def draw() -> None:
+        if output.plot is not None:
+            from matplotlib.figure import Figure
+
+            figure = Figure(figsize=(7, 4.5), layout="constrained")
+            found.plot(view, theory=output.theory, ax=figure.add_subplot())
+            save_picture(figure, output.plot, dpi=130)
+
+    deliver(table, save, draw)
+
+
+def deliver(*steps: Callable[[], None]) -> None:
+    """Take every step that hands over a finished answer, whichever of them fail. Then raise what went wrong."""
+    failures: list[Exception] = []
+    for step in steps:
+        try:
+            step()
+        except Exception as failure:
+            failures.append(failure)
+    for later in failures[1:]:
+        failures[0].add_note(str(later))
+    if failures:
+        raise failures[0]
+
+
+def save_picture(figure: "Figure", path: Path, dpi: int) -> None:
+    form, drawn = _picture_format(path), io.BytesIO()
+    figure.savefig(drawn, format=form, dpi=dpi)
+    writing.write_whole(path, drawn.getvalue(), writing.PICTURES[form])
+
+
+def _picture_format(path: Path) -> str:
+    form = path.suffix.lower().removeprefix(".")
+    if form not in writing.PICTURES:
+        raise ValueError(f"the plot's file must end in .png, .pdf or .svg, not {path.name!r}")
+    return form

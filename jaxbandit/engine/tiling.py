@@ -1,6 +1,5 @@
 """Fitting the work to the machine."""
 
-import os
 from typing import Any
 
 import jax
@@ -20,7 +19,10 @@ def local_devices() -> list[Any]:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within its affinity and a container's CPU quota."""
+    import loky  # Importing it patches multiprocessing, which importing jaxbandit must not do.
+
+    return loky.cpu_count()
 
 
 def widest_tile(job: Job, platform: str) -> int:

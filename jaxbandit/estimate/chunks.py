@@ -87,7 +87,9 @@ def collect(started: Iterator[Started], work: list[float], trials: range, ledger
                 if not running:
                     return
                 # With a timeout, Ctrl-C is heard on every system.
-                for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                done = wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done
+                # Those that succeeded are recorded before one that failed raises its error.
+                for future in sorted(done, key=lambda one: one.cancelled() or one.exception() is not None):
                     number, span = running.pop(future)
                     ledger.record(number, span, future.result())
                     advance(work[number] * len(span))

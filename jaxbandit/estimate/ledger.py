@@ -2,16 +2,16 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import jaxbandit
 from jaxbandit.engine.jobs import Job
-from jaxbandit.estimate.fingerprint import describe
+from jaxbandit.estimate.identity import identify, objection
 from jaxbandit.estimate.tally import Tally, add
-from jaxbandit.results import files
+from jaxbandit.results import files, writing
 
 # Writing may take this share of the time at most, and need not happen more often than this.
 _WRITING_SHARE, _SECONDS_BETWEEN = 0.01, 2.0
@@ -35,70 +35,85 @@ class Ledger:
 
 
 class Checkpoint(Ledger):
-    def __init__(self, path: Path, study: dict[str, str], groups: int, trials: int) -> None:
-        super().__init__(groups)
-        self.path, self.study, self.due, self.whole = path, study, 0.0, True
+    def __init__(self, path: Path, groups: list[list[Job]], details: dict[str, object], trials: int) -> None:
+        super().__init__(len(groups))
+        self.path, self.study, self.due = path, identify(groups, details), 0.0
+        self.has_news, self.has_warned = False, False
         if path.exists():
-            saved = files.read(path, "checkpoint")
-            for name in study:
-                if saved["study"].get(name) != study[name]:
-                    raise ValueError(
-                        f"the checkpoint {path} is from another study: the {name} differ. Give another path"
-                    )
-            if (most := max((stop for spans in saved["done"] for _, stop in spans), default=0)) > trials:
-                raise ValueError(
-                    f"the checkpoint {path} already goes up to {most:,} trials; ask for at least that many"
-                )
-            self.done, self.tallies = (
-                saved["done"],
-                [list(map(files.tally_from_data, group)) for group in saved["tallies"]],
+            self._resume([job for group in groups for job in group], trials)
+        else:
+            self._write()  # A path that cannot be written should fail now, not after the work.
+
+    def _resume(self, jobs: list[Job], trials: int) -> None:
+        saved = files.read(self.path, "checkpoint")
+        if reason := objection(saved, self.study, jobs):
+            raise ValueError(f"the checkpoint {self.path} {reason}")
+        if (most := max((stop for spans in saved["done"] for _, stop in spans), default=0)) > trials:
+            raise ValueError(
+                f"the checkpoint {self.path} already goes up to {most:,} trials; ask for at least that many"
             )
-        self.write()  # A path that cannot be written should fail now, not after the work.
+        self.done = saved["done"]
+        self.tallies = [list(map(files.tally_from_data, group)) for group in saved["tallies"]]
 
     def record(self, group: int, trials: range, tallies: list[Tally]) -> None:
-        self.whole = False  # Ctrl-C may come between the two halves of the update.
+        self.has_news = False  # Ctrl-C may come between the two halves of the update, and half must not be written.
         super().record(group, trials, tallies)
-        self.whole = True
+        self.has_news = True
         if time.monotonic() >= self.due:
-            self.write()
+            self.flush()
 
-    def write(self) -> None:
+    def flush(self) -> None:
+        """Write what is new. The trials are safe in memory, so a failure is no reason to end the run."""
+        if not self.has_news:
+            return
+        try:
+            self._write()
+        except (OSError, ValueError) as error:
+            if not self.has_warned:
+                self.has_warned = True
+                warnings.warn(f"the checkpoint is not up to date, but the run goes on: {error}", stacklevel=2)
+
+    def _write(self) -> None:
         start, tallies = time.monotonic(), [list(map(files.tally_to_data, group)) for group in self.tallies]
-        files.write(self.path, "checkpoint", {"study": self.study, "done": self.done, "tallies": tallies})
-        self.due = start + max(_SECONDS_BETWEEN, (time.monotonic() - start) / _WRITING_SHARE)
+        content = {"release": jaxbandit.__version__, "study": self.study, "done": self.done, "tallies": tallies}
+        try:
+            files.write(self.path, "checkpoint", content)
+        finally:
+            self.due = start + max(_SECONDS_BETWEEN, (time.monotonic() - start) / _WRITING_SHARE)
+        self.has_news = False
 
 
 @contextmanager
-def ledger_for(path: Any, groups: list[list[Job]], details: dict[str, Any], trials: int) -> Iterator[Ledger]:
+def ledger_for(
+    path: str | os.PathLike[str] | None, groups: list[list[Job]], details: dict[str, object], trials: int
+) -> Iterator[Ledger]:
     """With a `path`, a checkpoint that this process alone holds, and that is written once more at the end."""
     if path is None:
         yield Ledger(len(groups))
         return
-    import filelock
-
-    jobs, path = [job for group in groups for job in group], Path(path)
+    path = Path(path)
     if not path.parent.is_dir():
         raise ValueError(f"cannot write the checkpoint {path}: there is no folder {path.parent}")
-    problems = {problem: files.digest(files.problem_to_data(problem)) for problem in {job.problem for job in jobs}}
-    study = details | {
-        "problems": [problems[job.problem] for job in jobs],
-        "horizons": [(job.horizons, job.top, type(job.driver).__name__) for job in jobs],
-        "mechanisms": [
-            [[(type(one).__name__, describe(one.settings)) for one in job.given] for job in group] for group in groups
-        ],
-        "sources of the mechanisms": [
-            describe(cls) for cls in dict.fromkeys(type(one[0]) for job in jobs for one in (job.given, job.mechanisms))
-        ],
-        "versions of jaxbandit": jaxbandit.__version__,
-    }
-    try:
-        lock = filelock.FileLock(f"{os.fspath(path)}.lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise ValueError(f"the checkpoint {path} is in use by another process") from None
-    with lock:
-        checkpoint = Checkpoint(path, {name: files.digest(value) for name, value in study.items()}, len(groups), trials)
+    if not path.exists():
+        writing.check_target(path, files.kind_of("checkpoint"))
+    elif not path.is_file():
+        raise ValueError(f"the checkpoint {path} is a folder or a device; give the name of a file")
+    with _lock(path):
+        checkpoint = Checkpoint(path, groups, details, trials)
         try:
             yield checkpoint
         finally:
-            if checkpoint.whole:
-                checkpoint.write()
+            checkpoint.flush()
+
+
+def _lock(path: Path) -> AbstractContextManager[object]:
+    import filelock
+
+    try:
+        return filelock.FileLock(f"{os.path.realpath(path)}.lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise ValueError(f"the checkpoint {path} is in use by another process") from None
+    except OSError as error:
+        # Each write is whole, so two runs without a lock could repeat each other's trials, but not spoil them.
+        warnings.warn(f"cannot lock the checkpoint {path}, so run only one process on it: {error}", stacklevel=2)
+        return nullcontext()

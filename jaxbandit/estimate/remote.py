@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -31,11 +32,29 @@ def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_o
             for span in ledger.missing(number, trials):
                 yield from ((number, packed, range(first, min(first + size, span.stop))) for first in span[::size])
 
-    started = (
-        (settings.executor.submit(_run_parcel, packed, span.start, span.stop), number, span)
-        for number, packed, span in parcels()
-    )
-    collect(started, work, trials, ledger, settings)
+    def submit(packed: bytes, span: range) -> Future[list[Tally]]:
+        try:
+            return settings.executor.submit(_run_parcel, packed, span.start, span.stop)
+        except RuntimeError as error:  # This is how an executor says that it was shut down.
+            raise BrokenExecutor(error) from error
+
+    started = ((submit(packed, span), number, span) for number, packed, span in parcels())
+    try:
+        collect(started, work, trials, ledger, settings)
+    except Exception as error:
+        if not _is_executors(error):
+            raise
+        cause = str(error) or "its tasks were cancelled, as when a scheduler closes"
+        advice = "Give a checkpoint to keep the trials that are done"
+        if settings.checkpoint is not None:
+            advice = f"Run it again to go on from the checkpoint {settings.checkpoint}"
+        raise ConnectionError(f"the executor stopped before the end: {cause.rstrip('.')}. {advice}") from error
+
+
+def _is_executors(error: Exception) -> bool:
+    """Whether the executor itself failed. An error in a mechanism's code keeps its own type and traceback."""
+    # Dask's errors, such as that for a parcel which kills its workers, share no base class.
+    return isinstance(error, BrokenExecutor | CancelledError) or type(error).__module__.startswith("distributed.")
 
 
 def _run_parcel(packed: bytes, start: int, stop: int) -> list[Tally]:

@@ -1,9 +1,9 @@
-"""Versioned JSON files: plain data only, and written whole or not at all."""
+"""Versioned JSON files: plain data only, with a checksum."""
 
 import hashlib
 import json
 import os
-import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,10 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Law
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.samples import Sampled, are_paired
+from jaxbandit.results.writing import Kind, write_whole
 
-VERSION = 1
+# Version 2 added each law's scale, infinite figures, and the release that wrote a checkpoint.
+VERSION = 2
 _LAWS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "Bernoulli": (Bernoulli, ("mean",)),
     "Beta": (Beta, ("a", "b")),
@@ -28,23 +30,14 @@ def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
+def kind_of(kind: str) -> Kind:
+    """How to recognise a saved "result" or "checkpoint", even one that was cut short or laid out by an editor."""
+    return Kind(f"a saved {kind}", rb'\W*"format"\s*:\s*"jaxbandit %b"' % kind.encode())
+
+
 def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
-    path = Path(path)
-    text = json.dumps(
-        {"format": f"jaxbandit {kind}", "version": VERSION, "sha256": digest(content), "content": content},
-        allow_nan=False,
-    )
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-    try:
-        with open(draft, "x", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot write {path}, which is left as it was: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    saved = {"format": f"jaxbandit {kind}", "version": VERSION, "sha256": digest(content), "content": content}
+    write_whole(path, json.dumps(saved, allow_nan=False).encode(), kind_of(kind))
 
 
 def read(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
@@ -54,17 +47,18 @@ def read(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
         raise ValueError(f"{path} is damaged, or is not a jaxbandit {kind}: it is not JSON") from None
     if not isinstance(saved, dict) or saved.get("format") != f"jaxbandit {kind}":
         raise ValueError(f"{path} is not a jaxbandit {kind}")
-    if saved.get("version") != VERSION:
+    if saved.get("version") not in range(1, VERSION + 1):
         raise ValueError(f"{path} has format version {saved.get('version')}; upgrade jaxbandit to open it")
     if saved.get("sha256") != digest(saved.get("content")):
         raise ValueError(f"{path} is damaged or was edited: its checksum does not match")
     return saved["content"]
 
 
-def problem_to_data(problem: Problem) -> dict[str, Any]:
+def problem_to_data(problem: Problem, scales: bool = True) -> dict[str, Any]:
     def law_to_data(law: Law) -> dict[str, Any]:
         kind = next(kind for kind, (cls, _) in _LAWS.items() if isinstance(law, cls))
-        return {"law": kind} | {name: np.asarray(getattr(law, name)).tolist() for name in _LAWS[kind][1]}
+        arrays = {name: np.asarray(getattr(law, name)).tolist() for name in _LAWS[kind][1]}
+        return {"law": kind} | arrays | ({"scale": float(law.scale)} if scales else {})
 
     laws = {"reward": law_to_data(problem.reward), "cost": law_to_data(problem.cost)}
     return laws | {
@@ -74,15 +68,22 @@ def problem_to_data(problem: Problem) -> dict[str, Any]:
     }
 
 
+def version_1_scale(law: Law) -> float:
+    """The scale that a law had in release 0.1.0, whose files do not record it."""
+    return max(1.0, float(law.largest.max()))
+
+
 def problem_from_data(data: dict[str, Any]) -> Problem:
     def arrays(law: dict[str, Any]) -> dict[str, Any]:
         return {name: None if law[name] is None else np.array(law[name]) for name in _LAWS[law["law"]][1]}
 
+    def law_from_data(law: dict[str, Any], fields: dict[str, Any]) -> Law:
+        make = partial(_LAWS[law["law"]][0], *fields.values())
+        return make(scale=law["scale"] if "scale" in law else version_1_scale(make()))
+
     reward, cost = arrays(data["reward"]), arrays(data["cost"])
     cost |= {"starts": reward["starts"]} if data["paired"] else {}
-    problem = Problem(
-        _LAWS[data["reward"]["law"]][0](*reward.values()), _LAWS[data["cost"]["law"]][0](*cost.values()), data["names"]
-    )
+    problem = Problem(law_from_data(data["reward"], reward), law_from_data(data["cost"], cost), data["names"])
     vars(problem)["notes"] = tuple(data["notes"])
     return problem
 

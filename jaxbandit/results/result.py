@@ -67,7 +67,10 @@ class Result:
         return array
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the study and its figures as JSON, whole or not at all. `jb.load` opens it."""
+        """Write the study and its figures as JSON, whole or not at all. `jb.load` opens it.
+
+        It replaces an earlier saved result, and refuses to replace any other file.
+        """
         from jaxbandit.results.saved import save
 
         save(self, path)

@@ -42,7 +42,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     rows = [
         {"problem_name": row.problem_name, "problem": numbers[row.problem], "horizon": row.horizon}
         | {"mechanism": files.mechanism_to_data(row.mechanism), "tally": files.tally_to_data(tally)}
-        | {"figures": {name: None if value != value else np.asarray(value).item() for name, value in figures.items()}}
+        | {"figures": {name: _figure_to_data(value) for name, value in figures.items()}}
         for row, figures, tally in zip(result.rows, result.figures, result.tallies, strict=True)
     ]
     content = {name: getattr(result, name) for name in _DETAILS}
@@ -58,12 +58,23 @@ def load(path: str | os.PathLike[str]) -> Result:
             Row(one["problem_name"], problems[one["problem"]], _mechanism(one["mechanism"]), one["horizon"])
             for one in saved
         ],
-        figures=[
-            {name: math.nan if value is None else value for name, value in one["figures"].items()} for one in saved
-        ],
+        figures=[{name: _figure_from_data(value) for name, value in one["figures"].items()} for one in saved],
         tallies=[files.tally_from_data(one["tally"]) for one in saved],
         **{name: content[name] for name in _DETAILS},
     )
+
+
+def _figure_to_data(figure: float) -> object:
+    """JSON has no NaN and no infinity."""
+    if figure in (math.inf, -math.inf):
+        return {"float": str(figure)}
+    return None if figure != figure else np.asarray(figure).item()
+
+
+def _figure_from_data(data: float | dict[str, str] | None) -> float:
+    if isinstance(data, dict):
+        return float(data["float"])
+    return math.nan if data is None else data
 
 
 def _mechanism(data: dict[str, Any]) -> Mechanism:

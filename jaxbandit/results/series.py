@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxbandit.results.text import printable
+
 if TYPE_CHECKING:
     from jaxbandit.results.result import Result
 
@@ -22,8 +24,8 @@ class Series(NamedTuple):
 
 
 def shown(name: str) -> str:
-    """Users' text as Matplotlib will print it unchanged."""
-    return _SYMBOLS.get(name, name).replace("$", r"\$")
+    """Users' text as Matplotlib will print it unchanged. A label may run over several lines."""
+    return printable(_SYMBOLS.get(name, name), keep="\n").replace("$", r"\$")
 
 
 def column(result: "Result", name: str, rows: list[int]) -> np.ndarray:

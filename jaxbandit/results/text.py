@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import math
+import re
 from html import escape
 from typing import Any
 
@@ -21,6 +23,19 @@ _DIGITS = {
     "chance_best": 3,
 }
 _DIGITS |= dict.fromkeys(["difference", "difference_low", "difference_high"], 3)
+
+# What a terminal would obey or cannot print: control characters, line separators, overrides of the direction of
+# writing, and the surrogates that stand for undecodable bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, keep: str = "") -> str:
+    r"""Users' text with each character that a terminal would obey, unless it is in `keep`, spelled out as in Python.
+
+    >>> print(printable("café\n\x1b[2J"))
+    café\n\x1b[2J
+    """
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def aligned(records: Records, most: int | None = None) -> str:
@@ -46,29 +61,38 @@ def html(records: Records, most: int, caption: str) -> str:
     return f"<table><thead>{line(head, 'th')}</thead><tbody>{rows}</tbody></table><p>{escape(caption)}</p>"
 
 
-def as_csv(records: Records) -> str:
-    """Full precision. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+def as_csv(records: Records, keep: str = "\n\t") -> str:
+    """Full precision. Text is made `printable`, and gets an apostrophe in front if a spreadsheet would run it."""
 
-    def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    def inert(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        is_formula = value.lstrip().startswith(("=", "+", "-", "@"))
+        return ("'" if is_formula else "") + printable(value, keep)
 
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows([records[0], *(map(inert, one.values()) for one in records)])
     return out.getvalue().removesuffix("\n")
 
 
-def as_json(records: Records) -> str:
-    """JSON has no NaN, so a figure that is undefined is null."""
-    plain = [{column: None if value != value else value for column, value in one.items()} for one in records]
-    return json.dumps(plain, indent=1, ensure_ascii=False, default=str)
+def as_json(records: Records, ascii_only: bool = False) -> str:
+    """JSON has no NaN or infinity, so such a figure is null. Text reads back unchanged."""
+
+    def finite(value: object) -> object:
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    plain = [{column: finite(value) for column, value in one.items()} for one in records]
+    written = json.dumps(plain, indent=1, ensure_ascii=ascii_only, default=str)
+    # A raw line break can only be the layout's, since json has escaped those in the text.
+    return _UNPRINTABLE.sub(lambda found: "\n" if found[0] == "\n" else json.dumps(found[0])[1:-1], written)
 
 
 def _cells(records: Records, most: int | None) -> list[list[str]]:
     """The header, then the rows; of more than `most`, only the first and last."""
-    lines = [[_cell(column, value) for column, value in record.items()] for record in records]
+    lines = [[printable(_cell(column, value)) for column, value in record.items()] for record in records]
     if most is not None and len(lines) > most:
         lines[most // 2 : -most // 2] = [["..."] * len(records[0])]
-    return [list(records[0]), *lines]
+    return [list(map(printable, records[0])), *lines]
 
 
 def _cell(column: str, value: Any) -> str:

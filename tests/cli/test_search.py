@@ -1,6 +1,10 @@
 import json
+from unittest import mock
+
+import pytest
 
 import jaxbandit as jb
+from jaxbandit.estimate.plan import Needed
 from tests.helpers import reference_problem
 
 TINY = "--reward-means .3,.6,.2 --cost-means .5,.4,.3 --format json"
@@ -23,3 +27,34 @@ def test_plan_never_recommends_an_oracle(cli):
     rows = json.loads(cli(f"plan {TINY} -m uniform -m rcb --error 0.1 --precision 0.05")[1])
     assert rows[1]["oracle"] and rows[1]["mean_spend"] < rows[0]["mean_spend"]
     assert [row["note"][:11] for row in rows] == ["recommended", ""]
+
+
+def planned(cli, *answers):
+    with mock.patch.object(jb, "rounds_needed", side_effect=answers):
+        status, out, _ = cli(f"plan {TINY} -m uniform -m se -m auto")
+    return status, [row["note"].partition(":")[0] for row in json.loads(out)]
+
+
+def needs(rounds, low, high, cost=1):
+    return Needed(rounds=rounds, low=low, high=high, mean_spend=rounds * cost, oracle=False)
+
+
+def test_plan_says_that_mechanisms_which_spend_the_same_are_level(cli):
+    rows = json.loads(cli("plan --reward-means 1,0 -m uniform -m se --format json")[1])
+    assert [row["note"].partition(":")[0] for row in rows] == ["level with SuccessiveElimination", "level with Uniform"]
+
+
+def test_plan_recommends_only_a_mechanism_that_surely_spends_less(cli):
+    near, far = needs(100, 95, 105), needs(200, 190, 210)
+    assert planned(cli, far, near, needs(104, 99, 109))[1] == [
+        "",
+        "level with Auto",
+        "level with SuccessiveElimination",
+    ]
+    assert planned(cli, far, near, needs(104, 99, 109, cost=0.5))[1] == ["", "", "recommended"]
+    assert planned(cli, far, needs(100, 95, None), needs(900, 800, 990))[1][0].startswith("level")
+
+
+@pytest.mark.parametrize(("failure", "status"), [(ValueError("refused"), 2), (KeyboardInterrupt, 130)])
+def test_plan_prints_the_rows_that_it_finished(cli, failure, status):
+    assert planned(cli, needs(100, 95, 105), needs(200, 190, 210), failure) == (status, ["", ""])

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from unittest import mock
 
 import jax
@@ -16,6 +16,7 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit.cli.main import main
+from jaxbandit.engine.tiling import cores
 from jaxbandit.estimate import chunks
 from jaxbandit.estimate.fingerprint import describe
 from jaxbandit.mechanisms.registry import BUILT_IN
@@ -61,14 +62,40 @@ def test_a_killed_process_resumes_and_holds_its_checkpoint_while_it_lives(tmp_pa
     assert run(checkpoint=path, **options) == run(**options)
 
 
-def test_a_full_disk_loses_nothing_that_was_written(tmp_path):
+def test_a_full_disk_loses_neither_the_run_nor_what_was_written(tmp_path):
     run(checkpoint=tmp_path / "c", trials=128)
+    with mock.patch("os.fsync", side_effect=OSError(errno.ENOSPC, "full")):
+        with pytest.warns(UserWarning, match="not up to date.*full") as warned:
+            assert run(checkpoint=tmp_path / "c") == run()
+        with pytest.raises(OSError, match="full"):  # Before any work, there is nothing to lose by refusing.
+            run(checkpoint=tmp_path / "new")
+    assert len(warned) == 1 and trials_done(tmp_path / "c") == 128 and run(checkpoint=tmp_path / "c") == run()
+
+
+@pytest.mark.filterwarnings("ignore:.*lock")
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_flock_still_keeps_a_checkpoint(tmp_path, code):
+    pytest.importorskip("fcntl")
+    with mock.patch("fcntl.flock", side_effect=OSError(code, os.strerror(code))):
+        assert run(checkpoint=tmp_path / "c") == run()
+    assert trials_done(tmp_path / "c") == 640
+
+
+def test_a_checkpoint_spoils_no_other_file(tmp_path):
+    for name in ("ads.csv", "uv.lock"):
+        (tmp_path / name).write_text("mine")
+    with pytest.raises(ValueError, match="not a jaxbandit checkpoint"):
+        run(checkpoint=tmp_path / "ads.csv")
+    run(checkpoint=tmp_path / "uv")
+    assert (tmp_path / "ads.csv").read_text() == (tmp_path / "uv.lock").read_text() == "mine"
+
+
+def test_a_containers_cpu_quota_limits_the_threads():
     with (
-        mock.patch("os.fsync", side_effect=[None, OSError(errno.ENOSPC, "full")]),
-        pytest.raises(OSError, match="full"),
+        mock.patch("os.path.exists", lambda path: path == "/sys/fs/cgroup/cpu.max"),
+        mock.patch("loky.backend.context.open", mock.mock_open(read_data="100000 100000"), create=True),
     ):
-        run(checkpoint=tmp_path / "c")
-    assert trials_done(tmp_path / "c") == 128 and run(checkpoint=tmp_path / "c") == run()
+        assert cores() == 1
 
 
 def staying(arm):
@@ -88,6 +115,7 @@ def test_another_studys_checkpoint_is_refused_and_left_untouched(tmp_path):
         ({"rounds": 31}, "horizons differ"),
         ({"tolerance": 0.1}, "kinds of estimate differ"),
         ({"problem": jb.catalog.random(3)}, "problems differ"),
+        ({"problem": jb.Problem(jb.Bernoulli(TINY.reward.mean, scale=2), TINY.cost)}, "scales differ"),
         ({"mechanism": staying(1)}, "sources of the mechanisms differ"),
         ({"trials": 64}, "already goes up to 640"),
     ]:
@@ -137,6 +165,40 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(capsys):
     assert json.loads(capsys.readouterr().out) == run(trials=6400)
 
 
+def test_a_scheduler_that_closes_is_one_line_and_the_checkpoint_goes_on(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    path = tmp_path / "c"
+    options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        line = f"{LINE} --trials 1e9 --chunk-size 64 --checkpoint {path} --scheduler {cluster.scheduler_address}"
+        process = subprocess.Popen([sys.executable, "-m", "jaxbandit", *line.split()], cwd=ROOT, stderr=subprocess.PIPE)
+        try:
+            while not trials_done(path):
+                assert process.poll() is None
+                time.sleep(0.05)
+            cluster.close()
+            err = process.communicate(timeout=60)[1].decode()
+        finally:
+            process.kill()
+    assert (process.returncode, err.count("\n")) == (2, 1) and "go on from the checkpoint" in err, err
+    trials = trials_done(path) + 640
+    assert run(checkpoint=path, trials=trials) == run(trials=trials)
+
+
+def test_a_lost_executor_is_told_apart_from_a_mechanisms_own_error():
+    distributed = pytest.importorskip("distributed")
+    killed = distributed.KilledWorker("parcel", mock.Mock(address="a worker"), 3)
+    for failure, raised in [(killed, ConnectionError), (BrokenExecutor(), ConnectionError), (KeyError(), KeyError)]:
+        with (
+            ThreadPoolExecutor(1) as pool,
+            mock.patch("jaxbandit.estimate.remote._run_parcel", side_effect=failure),
+            pytest.raises(raised),
+        ):
+            run(executor=pool)
+    with pytest.raises(ConnectionError, match="after shutdown"):
+        run(executor=pool)
+
+
 def test_a_fingerprint_sees_defaults_data_and_jitted_helpers():
     def rule(default=0, table=0, inside=0):
         settings, helper = {"c": table}, jax.jit(lambda n: n + inside)
@@ -151,9 +213,14 @@ def test_a_fingerprint_sees_defaults_data_and_jitted_helpers():
 
 
 def test_fingerprints_are_the_same_in_another_process():
-    code = "from jaxbandit.estimate.ledger import describe, files\nfrom jaxbandit.mechanisms.registry import BUILT_IN\n"
-    here = files.digest([describe(cls) for cls in BUILT_IN.values()])
-    assert run_python(f"{code}print(files.digest([describe(cls) for cls in BUILT_IN.values()]))").strip() == here
+    imports = """
+from jaxbandit.estimate.fingerprint import describe
+from jaxbandit.mechanisms.registry import BUILT_IN
+from jaxbandit.results import files
+"""
+    here = files.digest([describe(cls, built_ins=True) for cls in BUILT_IN.values()])
+    there = run_python(f"{imports}print(files.digest([describe(cls, built_ins=True) for cls in BUILT_IN.values()]))")
+    assert there.strip() == here
 
 
 def test_out_never_replaces_a_checkpoint(tmp_path, capsys):

@@ -1,10 +1,13 @@
 import errno
 import json
+import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import jaxbandit as jb
+from tests.data.saved.studies import cents
 from tests.helpers import ROOT, reference_problem
 
 SAVED = ROOT / "tests" / "data" / "saved"
@@ -45,12 +48,33 @@ def test_format_version_1_opens():
     assert loaded.rows[0].problem.names == ("007", "é") and loaded.table.oracle[0]
 
 
+def test_a_problem_keeps_the_scale_that_it_ran_with(tmp_path):
+    old = jb.load(SAVED / "result-1-cents.json")
+    assert (old.rows[0].problem.reward.scale, old.rows[0].problem.cost.scale) == (1, 1)
+    problems = [
+        cents(),
+        cents(scale=4),
+        jb.Problem(jb.Bernoulli([0.1, 0.2], scale=2), jb.Beta([1, 2], [2, 2], scale=3)),
+    ]
+    rows = [old.rows[0]._replace(problem=problem) for problem in problems]
+    replace(old, rows=rows, figures=old.figures * 3, tallies=old.tallies * 3).save(tmp_path / "a.json")
+    scales = [(row.problem.reward.scale, row.problem.cost.scale) for row in jb.load(tmp_path / "a.json").rows]
+    assert scales == [(0.3, 0.5), (4, 4), (2, 3)]
+
+
+def test_an_interval_with_no_upper_end_is_saved(tmp_path):
+    result = jb.load(SAVED / "result-1-cents.json")
+    result.figures[0]["high"] = math.inf
+    result.save(tmp_path / "a.json")
+    assert jb.load(tmp_path / "a.json").figures == result.figures
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         (lambda text: text[:-20], "damaged"),
         (lambda text: text.replace('"seed": 0', '"seed": 1'), "checksum"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "upgrade"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "upgrade"),
         (lambda text: "[]", "not a jaxbandit result"),
     ],
 )
@@ -64,8 +88,8 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    (tmp_path / "a.json").write_text("old")
+    (tmp_path / "a.json").write_bytes(old := (SAVED / "result-1.json").read_bytes())
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(OSError, match="left as it was"):
         jb.error_probability(reference_problem("tiny"), jb.Uniform(), rounds=30, trials=64).save(tmp_path / "a.json")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]

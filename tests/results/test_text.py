@@ -20,3 +20,10 @@ def test_csv_keeps_text_as_text_and_every_digit():
     rows = list(csv.DictReader(io.StringIO(text.as_csv(records))))
     assert [row["name"] for row in rows] == ["'=1+1", 'a,\n"b"', "007"]
     assert float(rows[0]["x"]) == -0.1 - 0.2
+
+
+def test_names_cannot_steer_a_terminal():
+    name = "a\nb\x1b[2J"
+    result = jb.error_probability({name: reference_problem("tiny")}, jb.Uniform(label=name), rounds=30, trials=64)
+    assert repr(result).splitlines()[1].split()[:2] == [r"a\nb\x1b[2J"] * 2 and result.table.problem[0] == name
+    assert "\x1b" not in text.as_csv(result.records) + result.plot().get_yticklabels()[0].get_text()

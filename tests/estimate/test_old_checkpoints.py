@@ -1,0 +1,75 @@
+"""Checkpoints from release 0.1.0 resume, unless the figures of their rows have changed since."""
+
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+import pytest
+
+import jaxbandit as jb
+from jaxbandit.estimate import chunks, releases
+from tests.data.saved.studies import PYTHON, TINY, Fewest, Hopeful, cents, run
+from tests.helpers import ROOT
+
+
+@pytest.fixture
+def old(tmp_path):
+    def copy(name):
+        source = ROOT / "tests" / "data" / "saved" / f"checkpoint-1-{name}.json"
+        if name.endswith(PYTHON) and not source.exists():
+            pytest.skip("there is no such checkpoint from this version of Python")
+        return Path(shutil.copy(source, tmp_path))
+
+    return copy
+
+
+def assert_refused(path, words, name, **changes):
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=words):
+        run(name, checkpoint=path, **changes)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["error", "regret", "cents", f"own-{PYTHON}"])
+def test_it_resumes_to_the_table_of_a_fresh_run(old, name):
+    path, options = old(name), {"problem": cents(scale=1)} if name == "cents" else {}
+    with mock.patch.object(chunks, "Chunk", wraps=chunks.Chunk) as made:
+        tables = [run(name, checkpoint=path, trials=trials, **options).table for trials in (64, 128, 192)]
+    assert {call.args[2] for call in made.call_args_list} == {64, 128}
+    for table in tables:
+        # The first trials ran on another machine, which may round its sums differently.
+        pd.testing.assert_frame_equal(table, run(name, trials=table.trials[0], **options).table, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("cents", "a scale of 1 for the reward, where the scale is now 0.3; .* scale=1"),
+        ("variances", "0.2.0 changed the figures of Auto .* variance"),
+        ("constant", "0.2.0 changed the figures of BudgetedThompson .* Constant"),
+        (f"own-variances-{PYTHON}", "0.2.0 changed the figures of Wary .* variance"),
+    ],
+)
+def test_changed_figures_are_refused_with_the_reason(old, name, words):
+    assert_refused(old(name), words, name)
+
+
+def test_another_study_or_edited_code_is_still_refused(old):
+    assert_refused(old("error"), "seeds differ", "error", seed=1)
+    with mock.patch.object(Hopeful, "index", lambda self, stats: stats.ratio):
+        assert_refused(old(f"own-{PYTHON}"), "sources of the mechanisms differ", f"own-{PYTHON}")
+
+
+def test_a_later_release_resumes_all_but_what_it_lists(tmp_path, monkeypatch):
+    path, mechanisms = tmp_path / "c", [Fewest(), jb.SuccessiveElimination()]
+    options = {"problem": TINY, "mechanisms": mechanisms, "baseline": None}
+    expected = run("error", checkpoint=path, **options).records
+    monkeypatch.setattr(jb, "__version__", "0.10.0")
+    for cls in (jb.Mechanism, jb.SuccessiveElimination):
+        monkeypatch.setattr(cls, "new_method", lambda self: 0, raising=False)
+    assert run("error", checkpoint=path, **options).records == expected
+    with mock.patch("jaxbandit.estimate.identity.CHANGES", [releases.Change("0.10.0", lambda job: True, "new ties")]):
+        assert_refused(path, "new ties", "error", **options)
+    monkeypatch.setattr(jb, "__version__", "0.1.9")
+    assert_refused(path, "later than this one", "error", **options)
