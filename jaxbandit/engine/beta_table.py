@@ -34,6 +34,8 @@ def _edges(a: Floats, b: Floats) -> Floats:
     """
     wanted = special.logit(np.arange(1, BETA_CELLS) / BETA_CELLS)
     known = np.linspace(wanted[0], wanted[-1], 65)
-    logits = special.logit(special.betaincinv(a / 3 + 0.1, b / 3 + 0.1, special.expit(known))).clip(-700, 40)
+    # `betaincinv` is far out when one shape is exactly 1,000 and the other is large, though right on either side.
+    flatter = (np.where(shape == 1000, 1000.001, shape) for shape in (a / 3 + 0.1, b / 3 + 0.1))
+    logits = special.logit(special.betaincinv(*flatter, special.expit(known))).clip(-700, 40)
     inner = special.expit([np.interp(wanted, known, row) for row in logits])
     return np.pad(inner, [(0, 0), (1, 1)], constant_values=(0, 1))
