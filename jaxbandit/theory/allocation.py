@@ -2,21 +2,28 @@
 
 If arm i has the share w_i, the chance that rival j looks better than the best arm b falls like exp(−n·G_j), where
 G_j is the least, over the ratio x at which the two meet, of w_b·I_b(x) + w_j·I_j(x). I is an arm's divergence.
+
+With w_b held at 1, rival j needs w_j = max over x of (y − I_b(x))/I_j(x) for G_j to reach a level y. So one number is
+sought: the level at which y/(1 + Σ w_j) is largest. There, Σ I_b(x_j)/I_j(x_j) passes 1.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from scipy import special
 
-from jaxbandit.problems import tilts
 from jaxbandit.problems.laws import Floats
-from jaxbandit.problems.outcomes import factors
+from jaxbandit.problems.outcomes import Factor, factors
 from jaxbandit.problems.problem import Problem
+from jaxbandit.theory.divergence import UNREACHABLE, means, ratio_divergence
 from jaxbandit.theory.premises import random_sides
 
-_POINTS, _STEPS = 2048, 3000
+# A place p stands for the ratio that lies expit(sinh(p)) of the way from a rival's to the best. Even steps in p then
+# crowd towards both ends, down to 1e-35 of the gap, for arms of very unlike sizes.
+_PLACES = np.linspace(-5.1, 5.1, 257)[:, None]
+# Then places are added around each meeting, twice, over three steps of the grid before on either side.
+_FINER = [np.linspace(-reach, reach, 121)[:, None] for reach in (0.12, 0.006)]
+_VALUES_AT_ONCE = 2**19
 
 
 class Allocation(NamedTuple):
@@ -34,33 +41,61 @@ def optimal_allocation(problem: Problem) -> Allocation:
     >>> optimal_allocation(jb.Problem(jb.Bernoulli([0.6, 0.4, 0.4]))).shares.round(2)
     array([0.41, 0.29, 0.29])
     """
-    import optax
-
     random_sides(problem)
-    parts, best = factors(problem), problem.ratios.argmax()
+    parts, best = factors(problem), int(problem.ratios.argmax())
     ratios = problem.ratios * problem.cost.scale / problem.reward.scale
-    gaps = ratios[best] - np.delete(ratios, best)
-    meeting = np.maximum(ratios[best] - np.r_[0, np.geomspace(gaps.min() / 100, gaps.max(), _POINTS)], 0)
-    pieces = np.array_split(meeting, min(_POINTS, 1 + sum(part.values.size for part in parts) // 1000))
-    divergence = np.concatenate([tilts.to_ratio(parts, np.outer(x, np.ones(problem.arms)))[1] for x in pieces])
-    # No arm need move past its own ratio, away from the other.
-    rivals = np.delete(np.where(meeting[:, None] > ratios, divergence, 0), best, 1)
-    if (divergence[:, [best]] + rivals).min() > 1e6:
+    _check_gaps(problem, parts, ratios)
+    places = np.repeat(_PLACES, problem.arms - 1, 1)
+    divergences = _divergences(parts, ratios, best, places)
+    if divergences.sum(0).min() >= UNREACHABLE:
         raise ValueError("no rival can ever look as good as the best arm, so one pull of each arm is enough")
+    for steps in _FINER:
+        *_, meetings = _balance(divergences)
+        added = np.take_along_axis(places, meetings[None], 0) + steps
+        places = np.concatenate([places, added])
+        divergences = np.concatenate([divergences, _divergences(parts, ratios, best, added)], 1)
+    level, weights, _ = _balance(divergences)
+    weights = np.insert(weights, best, 1)
+    return Allocation(weights / weights.sum(), float(level / weights.sum()))
 
-    def rates(shares: Any) -> Any:
-        return (shares[best] * divergence[:, [best]] + jnp.delete(shares, best) * rivals).min(0)
 
-    def loss(logits: Any, softness: Any) -> Any:
-        return softness * jax.nn.logsumexp(-jnp.log(rates(jax.nn.softmax(logits))) / softness)
+def _check_gaps(problem: Problem, parts: list[Factor], ratios: Floats) -> None:
+    """A Beta law's quadrature rounds its mean, and that must not blur a gap."""
+    reward, cost = means(parts, np.zeros((2, problem.arms)))
+    rounding, best = abs(reward / cost - ratios), ratios.argmax()
+    blurred = (rounding + rounding[best] > (ratios[best] - ratios) / 1000) & ~problem.correct()
+    for arm in np.flatnonzero(blurred)[:1]:
+        raise ValueError(
+            f"arms {problem.names[best]} and {problem.names[arm]} are too close for 64-bit arithmetic to find "
+            "their shares; leave one of them out"
+        )
 
-    optimiser = optax.adam(optax.exponential_decay(0.3, _STEPS, 1e-5), b2=0.99)
 
-    def step(carry: Any, softness: Any) -> Any:
-        updates, state = optimiser.update(jax.grad(loss)(carry[0], softness), carry[1])
-        return (carry[0] + updates, state), None
+def _divergences(parts: list[Factor], ratios: Floats, best: int, places: Floats) -> Floats:
+    """[2, points, K − 1]: I_b and I_j where each rival meets the best arm, at the places [points, K − 1]."""
+    rivals = np.delete(np.arange(len(ratios)), best)
+    meeting = ratios[rivals] + (ratios[best] - ratios[rivals]) * special.expit(np.sinh(places))
+    meeting = np.select([places <= _PLACES[0], places >= _PLACES[-1]], [ratios[rivals], ratios[best]], meeting)
+    pieces = min(len(meeting), 1 + len(meeting) * sum(part.values.size for part in parts) // _VALUES_AT_ONCE)
+    both = []
+    for arms in (np.full_like(rivals, best), rivals):
+        chosen = [Factor(part.values[:, arms], part.log_probs[arms]) for part in parts]
+        found = np.concatenate([ratio_divergence(chosen, piece) for piece in np.array_split(meeting, pieces)])
+        both.append(np.where(meeting == ratios[arms], 0, found))
+    return np.stack(both)
 
-    with jax.enable_x64():
-        start = jnp.zeros(problem.arms)
-        shares = jax.nn.softmax(jax.lax.scan(step, (start, optimiser.init(start)), np.geomspace(1, 1e-5, _STEPS))[0][0])
-        return Allocation(np.asarray(shares), float(rates(shares).min()))
+
+def _balance(divergences: Floats) -> tuple[float, Floats, np.ndarray]:
+    """The best level y, each rival's weight w_j, and the point at which it meets the best arm."""
+    own, rival = divergences[0], np.maximum(divergences[1], 1 / UNREACHABLE**3)
+    each = np.arange(own.shape[1])
+
+    def meetings(level: float) -> np.ndarray:
+        return ((level - own) / rival).argmax(0)
+
+    # No level can pass the best arm's divergence at a rival's own ratio.
+    low, high = 1 / UNREACHABLE**2, own[0].min()
+    for _ in range(64):
+        level = np.sqrt(low * high)
+        low, high = (level, high) if (own / rival)[meetings(level), each].sum() < 1 else (low, level)
+    return low, ((low - own) / rival).max(0), meetings(high)

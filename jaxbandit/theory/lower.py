@@ -5,12 +5,8 @@ from scipy import special
 
 from jaxbandit.problems.laws import Bernoulli, Constant, Floats
 from jaxbandit.problems.problem import Problem
+from jaxbandit.theory.divergence import kl
 from jaxbandit.theory.premises import random_sides
-
-
-def kl(x: Floats, y: Floats) -> Floats:
-    """The divergence of Bernoulli(x) from Bernoulli(y). Each term is ≥ 0, so that none cancels another."""
-    return special.kl_div(x, y) + special.kl_div(1 - x, 1 - y)
 
 
 def check_bernoulli(problem: Problem) -> None:
@@ -23,6 +19,14 @@ def check_bernoulli(problem: Problem) -> None:
                 f"the lower bound needs positive means, and probabilities below 1, "
                 f"but arm {problem.names[arm]}'s {role} is always {law.mean[arm]:g}"
             )
+
+
+def tying_means(reward: Floats, cost: Floats, top: float, moved_cost: Floats) -> tuple[Floats, Floats]:
+    """Three rewards and costs [3, arms] with the ratio `top`: at `moved_cost`, and with only one mean moved.
+
+    Near a tie, the best move of one mean may be less than its rounding. Leaving that mean alone then comes closer.
+    """
+    return np.stack([np.minimum(top * moved_cost, 1), top * cost, reward]), np.stack([moved_cost, cost, reward / top])
 
 
 def lower_bound_rate(problem: Problem) -> float:
@@ -48,4 +52,5 @@ def lower_bound_rate(problem: Problem) -> float:
         paid = np.minimum(top * y, 1)
         rising = top * (special.logit(paid) - special.logit(reward)) + special.logit(y) - special.logit(cost) > 0
         low, high = np.where(rising, low, y), np.where(rising, y, high)
-    return float((kl(paid, reward) + kl(y, cost)).min())
+    rewards, costs = tying_means(reward, cost, top, y)
+    return float((kl(rewards, reward) + kl(costs, cost)).min())

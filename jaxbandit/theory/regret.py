@@ -7,7 +7,8 @@ import numpy as np
 from jaxbandit import checks
 from jaxbandit.problems.laws import Constant
 from jaxbandit.problems.problem import Problem, check_problem
-from jaxbandit.theory.lower import check_bernoulli, kl
+from jaxbandit.theory.divergence import kl
+from jaxbandit.theory.lower import check_bernoulli, tying_means
 
 
 def regret_lower_bound(problem: Problem, budget: Any = None) -> Any:
@@ -33,8 +34,11 @@ def regret_lower_bound(problem: Problem, budget: Any = None) -> Any:
             divergence = kl(cost, reward / top)
         case _:
             b = 1 + reward + top * (1 + cost)
-            y = 2 * (reward + cost) / (b + np.sqrt(b**2 - 8 * top * (reward + cost)))
-            divergence = kl(reward, top * y) + kl(cost, y)
+            # This is b² − 8·top·(reward + cost), as a sum of terms that cannot cancel.
+            discriminant = (1 + reward - top * (1 + cost)) ** 2 + 4 * top * (1 - reward) * (1 - cost)
+            y = 2 * (reward + cost) / (b + np.sqrt(discriminant))
+            rewards, costs = tying_means(reward, cost, top, y)
+            divergence = (kl(reward, rewards) + kl(cost, costs)).min(0)
     constant = float((problem.shortfalls[worse] / divergence).sum())
     if budget is None:
         return constant

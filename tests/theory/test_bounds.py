@@ -61,7 +61,7 @@ def test_with_both_laws_random_the_bounds_are_theorems_1_to_3():
 
 @pytest.mark.parametrize(("laws", "rho", "mean"), [(MIXES[1], 0.3 / 0.8, 0.3), (MIXES[2], 0.3 / 0.9, 0.7)])
 def test_the_section_6_forms_by_hand(laws, rho, mean):
-    problem = jb.Problem(with_means([0.7, 0.2], laws[0]), with_means([0.3, 0.5], laws[1]))
+    problem = jb.Problem(with_means([0.7, 0.2], laws[0]).with_scale(1), with_means([0.3, 0.5], laws[1]).with_scale(1))
     rho *= (0.7 * 0.5 - 0.2 * 0.3) / 0.3
     h1, n = max(0.3**-2, rho**-2) + rho**-2, 200
     found = [jb.theory.upper_bound(problem, mechanism, n) for mechanism in (jb.Uniform(), SE, jb.RCB)]
