@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.problems.laws import Floats, Law
-from jaxbandit.problems.problem import Problem, ratio
+from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.plausible import has_spread, plausible_ratios
+from jaxbandit.problems.problem import SAME_RATIO, Problem
 from jaxbandit.problems.samples import Sampled, are_paired
 
-_DRAWS_AT_ONCE = 2**18
+# An arm is said to rest on a few rows when this many hold half of its reward or of its cost.
+_FEW_ROWS = 5
+_ARMS_NAMED = 3
 
 
 def rows_of(problem: Problem) -> Sampled | None:
@@ -26,7 +29,7 @@ def resampled(problem: Problem, rows: Sampled, rng: np.random.Generator) -> Prob
     """Another log that the same arms might have given."""
     picks = np.repeat(rows.starts, rows.counts) + rng.integers(np.repeat(rows.counts, rows.counts))
     reward, cost = (
-        Sampled(law.values[picks], law.starts, law.counts) if isinstance(law, Sampled) else law
+        Sampled(law.values[picks], law.starts, law.counts, scale=law.scale) if isinstance(law, Sampled) else law
         for law in (problem.reward, problem.cost)
     )
     return Problem(reward, cost, problem.names)
@@ -41,11 +44,13 @@ def summary(problem: Problem, seed: int) -> list[dict[str, Any]]:
         "ratio": problem.ratios,
     }
     if rows := rows_of(problem):
-        ratios = _ratios(problem, rows, int(np.clip(2e8 // len(rows.values), 100, 2000)), np.random.default_rng(seed))
-        leads = ratios >= ratios.max(0) * (1 - 1e-12)
+        arms, copies = _by_arm(problem, rows), int(np.clip(2e8 // len(rows.values), 100, 2000))
+        ratios = plausible_ratios(arms, copies, np.random.default_rng(seed))
+        leads = ratios >= ratios.max(0) * (1 - SAME_RATIO)
         low, high = np.quantile(ratios, [0.025, 0.975], axis=1, method="nearest")
         columns = {"arm": None, "rows": rows.counts} | columns
         columns |= {"low": low, "high": high, "chance_best": (leads / leads.sum(0)).mean(1)}
+        columns["note"] = np.array([_note(arm) for arm in arms], object)
     order = np.argsort(-problem.ratios, kind="stable")
     return [
         dict(zip(columns, values, strict=True))
@@ -54,25 +59,41 @@ def summary(problem: Problem, seed: int) -> list[dict[str, Any]]:
 
 
 def doubt(records: list[dict[str, Any]]) -> str:
-    """A plain sentence, if a summary does not show which arm is the best."""
-    first, second, *_ = records
+    """Plain sentences, if a summary does not show which arm is the best, or some arm's figures rest on little."""
+    return " ".join(filter(None, [_doubt_of_leaders(*records[:2]), _doubt_of_arms(records)]))
+
+
+def _doubt_of_leaders(first: dict[str, Any], second: dict[str, Any]) -> str:
     if min(first["rows"], second["rows"]) < 10:
         return f"This log cannot tell the leaders apart: {first['arm']} and {second['arm']} need at least 10 rows each."
     if first["chance_best"] < 0.9:
-        share = f"{first['chance_best']:.0%}"
-        return f"This log cannot tell the leaders apart: {first['arm']} is best in only {share} of resampled logs."
+        chance = f"{first['chance_best']:.0%}"
+        return f"This log cannot tell the leaders apart: the chance that {first['arm']} is the best is only {chance}."
     return ""
 
 
-def _ratios(problem: Problem, rows: Sampled, copies: int, rng: np.random.Generator) -> Floats:
-    """[K, copies]"""
-    ratios = np.empty((problem.arms, copies))
-    for arm, (start, count) in enumerate(zip(rows.starts, rows.counts, strict=True)):
+def _doubt_of_arms(records: list[dict[str, Any]]) -> str:
+    noted = [f"{record['arm']} ({record['note']})" for record in records if record["note"]]
+    if len(noted) > _ARMS_NAMED:
+        noted[_ARMS_NAMED:] = [f"and {len(noted) - _ARMS_NAMED:,} more"]
+    return f"More rows could change these arms a lot: {', '.join(noted)}." if noted else ""
 
-        def means(law: Law, picks: np.ndarray, arm: int = arm) -> Floats:
-            return law.values.take(picks).mean(1) if isinstance(law, Sampled) else law.mean[arm]
 
-        for part in np.array_split(np.arange(copies), min(copies, 1 + copies * count // _DRAWS_AT_ONCE)):
-            picks = rng.integers(start, start + count, (len(part), count))
-            ratios[arm, part] = ratio(means(problem.reward, picks), means(problem.cost, picks))
-    return ratios
+def _by_arm(problem: Problem, rows: Sampled) -> list[Floats]:
+    """Each arm's rewards and costs, [2, rows]. A cost that is not logged counts as its mean."""
+    cost = problem.cost
+    costs = cost.values if isinstance(cost, Sampled) else np.repeat(cost.mean, rows.counts)
+    return np.split(np.stack([rows.values, costs]), rows.starts[1:], axis=1)
+
+
+def _note(rows: Floats) -> str:
+    """Why an arm's figures rest on little, if they do."""
+    if not rows[0].any():
+        return "no row has a reward"
+    if not has_spread(rows):
+        return "its rows show no spread"
+    for role, values in zip(("reward", "cost"), rows, strict=True):
+        largest = np.sort(values)[::-1][:_FEW_ROWS]
+        for count in 1 + np.flatnonzero(largest.cumsum() >= values.sum() / 2)[:1]:
+            return f"{'1 row holds' if count == 1 else f'{count} rows hold'} half of its {role}"
+    return ""

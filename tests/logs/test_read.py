@@ -116,13 +116,11 @@ def test_a_pull_keeps_its_reward_and_cost_together():
     )
 
 
-def test_the_summary_resamples_each_arms_rows():
+def test_the_summary_of_one_click_an_arm_is_unsure_and_says_why():
     summary = read(LOGS / "paired.csv").summary()
-    # A ratio is 0 if the arm's one click is not drawn. The cheap arm wins with its click, and ties if neither has one.
-    lacks = 0.95**20
-    chance = 1 - lacks + lacks**2 / 2
-    assert summary.iloc[0, :7].tolist() == ["cheap", 20, 0.05, pytest.approx(0.04), pytest.approx(1.25), 0, 1.25]
-    assert abs(summary.chance_best[0] - chance) < 4 * (chance * (1 - chance) / 2000) ** 0.5
+    assert summary.iloc[0, :5].tolist() == ["cheap", 20, 0.05, pytest.approx(0.04), pytest.approx(1.25)]
+    assert summary.low[0] < summary.ratio[1] < summary.high[0] and 0.5 < summary.chance_best[0] < 0.9
+    assert summary.note[0] == "its rows show no spread"
 
 
 def test_plan_gives_a_range_and_says_when_the_log_cannot_tell(tmp_path, capsys):

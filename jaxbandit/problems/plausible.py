@@ -1,0 +1,108 @@
+"""Draws of the ratios that a log's arms might truly have.
+
+Each draw weights an arm's rows at random: Rubin's Bayesian bootstrap. Alone, that knows nothing beyond the rows that
+were seen, and is far too sure of an arm with rare or heavy-tailed rewards. So half of the draws are hopeful: they add
+an unseen row at least as good as the arm's best, and take its worst row for a fluke, no worse than the next. The other
+half are wary, and do the opposite. How far out the unseen row lies follows a Pareto law fitted to the outermost rows.
+On rows of 0 and 1, this is the mid-p interval.
+
+A row is good or poor by its residual: its reward, less what its cost would earn at the arm's ratio.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.problem import SAME_RATIO, ratio
+
+_DRAWS_AT_ONCE = 2**18
+# The tail of the whole log counts as this many of an arm's own rows, so that an arm with few events borrows one.
+_BORROWED = 4
+# Hill's estimate is about this large even for a normal tail, whose index is 0, so this much is taken off it.
+_LIGHT_INDEX = 0.2
+
+
+class Tail(NamedTuple):
+    """The rows on one side of an arm's ratio."""
+
+    edge: Floats  # [2]: the reward and cost from which an unseen row starts
+    residual: float  # how far out that lies, in units of reward
+    outermost: np.ndarray  # the numbers of a few rows, from the outside in
+    spacings: Floats  # the logs of their residuals over the last one's; the mean is Hill's tail index
+
+
+def has_spread(rows: Floats) -> bool:
+    """Whether the rewards and costs [2, rows] of an arm are not all in one proportion."""
+    reward, cost = rows
+    return bool((abs(reward * cost.sum() - cost * reward.sum()) > SAME_RATIO * reward.max() * cost.sum()).any())
+
+
+def plausible_ratios(arms: list[Floats], copies: int, rng: np.random.Generator) -> Floats:
+    """[K, copies], from each arm's rewards and costs [2, rows]."""
+    peaks = [peak for rows in arms if (peak := rows[0].max()) > 0] or [1.0]
+    event = float(np.median(peaks))
+    good, poor = zip(*(_tails(rows, event) for rows in arms), strict=True)
+    good_index, poor_index = _tail_indices(good), _tail_indices(poor)
+    ratios, half = np.empty((len(arms), copies)), copies // 2
+    for arm, rows in enumerate(arms):
+        hopeful, gain = _draws(_tamed(rows, poor[arm]), good[arm], good_index[arm], half, rng)
+        wary, loss = _draws(_tamed(rows, good[arm]), poor[arm], poor_index[arm], copies - half, rng)
+        ratios[arm] = rng.permutation(np.concatenate([hopeful * gain, wary / loss]))
+    return ratios
+
+
+def _draws(rows: Floats, tail: Tail, index: float, copies: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Ratios with one more row at the tail's edge, and the factor by which that row's lying further out moves each.
+
+    It is a factor so that no ratio falls below 0.
+    """
+    weight = rng.standard_exponential(copies)
+    reward, cost = _weighted_totals(rows, copies, rng) + weight * tail.edge[:, None]
+    beyond = tail.residual * np.expm1(index * rng.standard_exponential(copies))
+    return ratio(reward, cost), 1 + ratio(weight * beyond, reward)
+
+
+def _weighted_totals(rows: Floats, copies: int, rng: np.random.Generator) -> Floats:
+    """[2, copies]: the sums of the rewards and of the costs, with an exponential weight on each row."""
+    count = rows.shape[1]
+    step = max(1, _DRAWS_AT_ONCE // count)
+    parts = [rows @ rng.standard_exponential((count, min(step, copies - done))) for done in range(0, copies, step)]
+    return np.concatenate(parts, 1)
+
+
+def _tamed(rows: Floats, tail: Tail) -> Floats:
+    """The rows, with the outermost of a tail replaced by the next."""
+    tamed = rows.copy()
+    if len(tail.outermost) > 1:
+        tamed[:, tail.outermost[0]] = rows[:, tail.outermost[1]]
+    return tamed
+
+
+def _tails(rows: Floats, event: float) -> tuple[Tail, Tail]:
+    """The good side and the poor side. With no spread to go by, a good row pays, and a poor row pays nothing.
+
+    `event` is what a good row pays to an arm that was never seen to pay.
+    """
+    reward, cost = rows
+    if not has_spread(rows):
+        best, no_rows = reward.max() or event, (np.empty(0, int), np.empty(0))
+        return Tail(np.array([best, cost.mean()]), best, *no_rows), Tail(np.array([0, cost.max()]), 0, *no_rows)
+    residuals = reward - cost * reward.sum() / cost.sum()
+    return _tail(rows, residuals), _tail(rows, -residuals)
+
+
+def _tail(rows: Floats, residuals: Floats) -> Tail:
+    beyond_rounding = np.count_nonzero(residuals > SAME_RATIO * rows[0].max())
+    order = np.argsort(-residuals, kind="stable")
+    outermost = order[: min(beyond_rounding, 1 + int(np.sqrt(beyond_rounding)))].copy()
+    outer = residuals[outermost]
+    return Tail(rows[:, order[0]], outer.max(initial=0), outermost, np.log(outer[:-1] / outer[-1:]))
+
+
+def _tail_indices(tails: tuple[Tail, ...]) -> Floats:
+    """[K]: 1/α for a Pareto(α) tail. It is at most 1, since a mean is taken to exist."""
+    pooled = np.concatenate([tail.spacings for tail in tails])
+    shared = pooled.mean() if pooled.size else 1.0
+    hill = [(tail.spacings.sum() + _BORROWED * shared) / (tail.spacings.size + _BORROWED) for tail in tails]
+    return np.clip(np.array(hill) - _LIGHT_INDEX, 0, 1)
