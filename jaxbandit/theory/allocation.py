@@ -15,7 +15,8 @@ from scipy import special
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.outcomes import Factor, factors
 from jaxbandit.problems.problem import Problem
-from jaxbandit.theory.divergence import UNREACHABLE, means, ratio_divergence
+from jaxbandit.problems.tilts import moments
+from jaxbandit.theory.divergence import UNREACHABLE, ratio_divergence
 from jaxbandit.theory.premises import random_sides
 
 # A place p stands for the ratio that lies expit(sinh(p)) of the way from a rival's to the best. Even steps in p then
@@ -61,7 +62,7 @@ def optimal_allocation(problem: Problem) -> Allocation:
 
 def _check_gaps(problem: Problem, parts: list[Factor], ratios: Floats) -> None:
     """A Beta law's quadrature rounds its mean, and that must not blur a gap."""
-    reward, cost = means(parts, np.zeros((2, problem.arms)))
+    reward, cost = moments(parts, np.zeros((2, problem.arms)))
     rounding, best = abs(reward / cost - ratios), ratios.argmax()
     blurred = (rounding + rounding[best] > (ratios[best] - ratios) / 1000) & ~problem.correct()
     for arm in np.flatnonzero(blurred)[:1]:

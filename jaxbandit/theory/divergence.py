@@ -5,6 +5,7 @@ from scipy import special
 
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.outcomes import Factor
+from jaxbandit.problems.tilts import moments
 
 UNREACHABLE = 1e30
 """Stands for an infinite divergence, and keeps arithmetic free of NaN."""
@@ -27,24 +28,19 @@ def _kl_term(x: Floats, y: Floats, gap: Floats) -> Floats:
     return np.where(near, y * u**2 * (1 / 2 - u * (1 / 6 - u * (1 / 12 - u / 20))), special.kl_div(x, y))
 
 
-def means(parts: list[Factor], theta: Floats) -> Floats:
-    """[..., 2, K]: each arm's mean reward and cost under the tilt θ [..., 2, K]."""
-    return np.sum([(part.probs(theta)[..., None, :, :] * part.values).sum(-1) for part in parts], 0)
-
-
 def ratio_divergence(parts: list[Factor], ratio: Floats) -> Floats:
     """[points, K]: n pulls of an arm show the ratio [points, K] with a chance of about exp(−n·divergence).
 
     That is −ln E exp(t·(reward − ratio·cost)) at the t where it is largest, where the tilted arm has that ratio.
     """
-    reward, cost = means(parts, np.zeros((2, ratio.shape[-1])))
+    reward, cost = moments(parts, np.zeros((2, ratio.shape[-1])))
     # Measuring each arm against its own means makes one range of tilts serve all units.
     size = np.maximum(reward + ratio * cost, 1e-100)
     direction = np.stack([np.ones_like(ratio), -ratio], -2) * (np.sign(ratio * cost - reward) / size)[:, None]
     low, high = np.full(ratio.shape, _GENTLEST), np.full(ratio.shape, _STRONGEST)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        terms = means(parts, np.exp(middle)[:, None] * direction) * direction
+        terms = moments(parts, np.exp(middle)[:, None] * direction) * direction
         reached = terms.sum(1) >= -_ROUNDING * abs(terms).sum(1)
         low, high = np.where(reached, low, middle), np.where(reached, middle, high)
     theta = np.exp(high)[:, None] * direction
