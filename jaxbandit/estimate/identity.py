@@ -6,8 +6,10 @@ from packaging.version import Version
 
 import jaxbandit
 from jaxbandit.engine.jobs import Job
+from jaxbandit.estimate import old_thompson
 from jaxbandit.estimate.fingerprint import describe, is_built_in
 from jaxbandit.estimate.releases import CHANGES
+from jaxbandit.mechanisms.thompson import BudgetedThompson
 from jaxbandit.results import files
 
 Digests = dict[str, str]
@@ -71,12 +73,12 @@ def _version_1_scales(jobs: list[Job]) -> str | None:
 
 def _version_1_sources(saved: str, jobs: list[Job]) -> str | None:
     """Format version 1 has one digest for all the code, a user's and the built-in together."""
-    classes = _classes(jobs)
+    classes = [old_thompson.BudgetedThompson if cls is BudgetedThompson else cls for cls in _classes(jobs)]
     if all(map(is_built_in, classes)) or saved == files.digest([describe(cls, built_ins=True) for cls in classes]):
         return None
     return (
-        f"the {_SOURCES} differ: yours was edited, or Python was upgraded, or there is new code in a built-in "
-        "mechanism that runs beside yours, which that release recorded together with it"
+        f"the {_SOURCES} differ: yours was edited, or runs on another version of Python, or builds on code of "
+        "jaxbandit's that has changed"
     )
 
 

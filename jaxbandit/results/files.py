@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -77,9 +76,9 @@ def problem_from_data(data: dict[str, Any]) -> Problem:
     def arrays(law: dict[str, Any]) -> dict[str, Any]:
         return {name: None if law[name] is None else np.array(law[name]) for name in _LAWS[law["law"]][1]}
 
-    def law_from_data(law: dict[str, Any], fields: dict[str, Any]) -> Law:
-        make = partial(_LAWS[law["law"]][0], *fields.values())
-        return make(scale=law["scale"] if "scale" in law else version_1_scale(make()))
+    def law_from_data(saved: dict[str, Any], fields: dict[str, Any]) -> Law:
+        law = _LAWS[saved["law"]][0](*fields.values())
+        return law.with_scale(saved["scale"] if "scale" in saved else version_1_scale(law))
 
     reward, cost = arrays(data["reward"]), arrays(data["cost"])
     cost |= {"starts": reward["starts"]} if data["paired"] else {}

@@ -40,7 +40,7 @@ STUDIES = {
     "cents": (jb.regret, cents(), [jb.MUCB()], {}),
     "variances": (jb.error_probability, DOLLARS, [jb.Auto()], {}),
     "constant": (jb.regret, jb.Problem(TINY.reward), [jb.BudgetedThompson()], {}),
-    f"own-{PYTHON}": (jb.error_probability, TINY, [Hopeful(), Fewest(), jb.SuccessiveElimination()], {}),
+    f"own-{PYTHON}": (jb.error_probability, TINY, [Hopeful(), Fewest(), jb.BudgetedThompson()], {}),
     f"own-variances-{PYTHON}": (jb.error_probability, DOLLARS, [Wary()], {}),
 }
 
