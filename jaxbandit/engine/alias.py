@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from jaxbandit.lanes import gather
 
+# Building takes a dozen 64-bit arrays the size of the table, so a large one is built a few rows at a time.
+_ENTRIES_AT_ONCE = 2**20
+
 
 def bits_for(outcomes: int) -> int:
     """How many bits number the columns of a table with this many outcomes."""
@@ -23,6 +26,13 @@ def build(weights: NDArray[np.float64]) -> NDArray[np.uint32]:
     A column's entry holds its alias in the low bits and, in the high bits, how many of its words it keeps.
     """
     bits = bits_for(weights.shape[1])
+    tables, rows = np.empty((len(weights), 2**bits), np.uint32), max(1, _ENTRIES_AT_ONCE >> bits)
+    for first in range(0, len(weights), rows):
+        tables[first : first + rows] = _build_rows(weights[first : first + rows], bits)
+    return tables
+
+
+def _build_rows(weights: NDArray[np.float64], bits: int) -> NDArray[np.uint32]:
     totals = np.pad(weights, [(0, 0), (0, 2**bits - weights.shape[1])]).cumsum(1)
     words = np.diff(np.rint(totals / totals[:, -1:] * 2**32).astype(np.int64), prepend=0).ravel()
     full = 2 ** (32 - bits)

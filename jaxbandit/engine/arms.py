@@ -27,6 +27,9 @@ PHASE_SUMS, VARIANT, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 3, 256, 512, 768
 # Drivers take this many pulls of an arm at a time where they can: as many as one word gives a Bernoulli arm.
 STRIDE = Coins.group
 
+# A standard deviation below this share of the mean is a few float32 steps.
+_ROUNDING = 2.0**-21
+
 
 class Sums(NamedTuple):
     """Every leaf is [K, T], or [T] for one arm of each trial."""
@@ -183,7 +186,15 @@ class Arms:
 
     def _centred(self, sums: Sums, n: Array) -> tuple[Array, ...]:
         if not self.flips_only:
-            return tuple(moment.value for moment in sums.moments)
+            # Equal samples differ from their rounded mean, and that must not pass for a variance.
+            rr, cc, rc = (moment.value for moment in sums.moments)
+            reward_varies = rr * n > (_ROUNDING * self.reward.total(sums.reward, n)) ** 2
+            cost_varies = cc * n > (_ROUNDING * self.cost.total(sums.cost, n)) ** 2
+            return (
+                jnp.where(reward_varies, rr, 0),
+                jnp.where(cost_varies, cc, 0),
+                jnp.where(reward_varies & cost_varies, rc, 0),
+            )
         r, c = (
             x.astype(jnp.float32) if s.random else 0 * n
             for s, x in ((self.reward, sums.reward), (self.cost, sums.cost))

@@ -163,7 +163,9 @@ def table_rows(laws: Any) -> int:
 
 
 def flips_only(problem: Any) -> bool:
-    return all(isinstance(law, Bernoulli | Constant) for law in (problem.reward, problem.cost))
+    """Whether every value that a mechanism sees is 0, 1 or a constant."""
+    laws = problem.reward, problem.cost
+    return all(isinstance(law, Constant) or (isinstance(law, Bernoulli) and law.scale == 1) for law in laws)
 
 
 def pull_work(problem: Any) -> int:
@@ -185,6 +187,8 @@ def check_resolution(problem: Problem) -> None:
 
 def _build(law: Law, *paired: Any) -> Sampler:
     match law:
+        case Bernoulli() if law.scale != 1:
+            return _build(Discrete([0, 1], np.c_[1 - law.mean, law.mean], scale=law.scale))
         case Bernoulli():
             ones, p = np.bitwise_count(np.arange(2**Coins.group)), law.mean[:, None]
             return Coins(alias.build(p**ones * (1 - p) ** (Coins.group - ones)).ravel())
@@ -201,5 +205,6 @@ def _build(law: Law, *paired: Any) -> Sampler:
                 return rows
             return replace(rows, table=alias.build(law.probs).ravel(), bits=alias.bits_for(law.probs.shape[1]))
         case Beta():
-            return Cells(*beta_tables(law.a, law.b))
+            table, low, width = beta_tables(law.a, law.b)
+            return Cells(table, low / np.float32(law.scale), width / np.float32(law.scale))
     raise TypeError(f"cannot draw from a {type(law).__name__}; use Bernoulli, Beta, Constant or Discrete")

@@ -1,17 +1,20 @@
 """The laws of a reward or a cost. Each object describes all the arms at once, in the user's own units."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxbandit.checks import MAX_ARMS, look_up
+from jaxbandit.checks import MAX_ARMS, look_up, positive
 
 Floats = NDArray[np.float64]
 
 # Up to this value, a sum over the longest trial fits in float32 with room to spare.
 LARGEST = 1e15
 MAX_VALUES = 2**16
+# A Discrete law of this many arms times values takes about 3 GB while its sampling table is built.
+MAX_PROBS = 10**8
 
 
 def numbers(name: str, given: ArrayLike, low: float, high: float, axes: tuple[str, ...] = ("arm",)) -> Floats:
@@ -32,16 +35,38 @@ def numbers(name: str, given: ArrayLike, low: float, high: float, axes: tuple[st
 
 
 class Law:
-    """`mean` has one entry an arm. The mechanisms see values divided by `scale`, so that none exceeds 1."""
+    """The mechanisms see values divided by `scale`, so that none exceeds 1 and the units change no decision.
 
-    mean: Floats
-    scale: float = 1.0
+    By default that is the largest value that any arm can give. A user who knows a higher bound may state it.
+    """
 
-    def __init__(self, **fields: Any) -> None:
-        vars(self).update(fields)
-        for value in fields.values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+    mean: Floats  # [K]
+    variance: Floats  # [K]
+    largest: Floats  # [K]: the most that one pull can give
+    scale: float
+
+    def __init__(self, scale: float | None, **arrays: np.ndarray | None) -> None:
+        vars(self).update(arrays)
+        vars(self)["scale"] = self._checked_scale(scale)
+        for array in arrays.values():
+            if array is not None:
+                array.flags.writeable = False
+
+    def with_scale(self, scale: float | None) -> Self:
+        """The same law with another stated bound, or for None with its own largest value."""
+        law = copy.copy(self)
+        vars(law)["scale"] = self._checked_scale(scale)
+        return law
+
+    def _checked_scale(self, scale: float | None) -> float:
+        top = float(self.largest.max())
+        if scale is None:
+            return top or 1.0
+        if not top * (1 - 1e-12) <= (bound := positive("scale", scale)) <= LARGEST:
+            raise ValueError(
+                f"scale is a bound on the values, so it must be from {top:g} to {LARGEST:g}, not {bound:g}"
+            )
+        return max(bound, top)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Sampling tables are cached by law, and would go stale.
@@ -49,7 +74,8 @@ class Law:
 
     def _show(self, *arrays: Floats) -> str:
         shown = (np.array2string(array, separator=", ", threshold=20, max_line_width=10**6) for array in arrays)
-        return f"{type(self).__name__}({', '.join(shown)})".replace("\n", "")
+        stated = [f"scale={self.scale:g}"] if self.scale != self._checked_scale(None) else []
+        return f"{type(self).__name__}({', '.join([*shown, *stated])})".replace("\n", "")
 
 
 class Bernoulli(Law):
@@ -59,8 +85,9 @@ class Bernoulli(Law):
     array([0.5, 0.7])
     """
 
-    def __init__(self, p: ArrayLike) -> None:
-        super().__init__(mean=numbers("a Bernoulli probability", p, 0, 1))
+    def __init__(self, p: ArrayLike, *, scale: float | None = None) -> None:
+        p = numbers("a Bernoulli probability", p, 0, 1)
+        super().__init__(scale, mean=p, variance=p * (1 - p), largest=np.ceil(p))
 
     def __repr__(self) -> str:
         return self._show(self.mean)
@@ -76,26 +103,27 @@ class Beta(Law):
     a: Floats
     b: Floats
 
-    def __init__(self, a: ArrayLike, b: ArrayLike) -> None:
+    def __init__(self, a: ArrayLike, b: ArrayLike, *, scale: float | None = None) -> None:
         a, b = numbers("Beta's a", a, 1e-6, 1e9), numbers("Beta's b", b, 1e-6, 1e9)
         if len(a) != len(b):
             raise ValueError(f"Beta has {len(a)} values of a but {len(b)} of b; give one of each for every arm")
-        super().__init__(a=a, b=b, mean=a / (a + b))
+        variance = a * b / ((a + b) ** 2 * (a + b + 1))
+        super().__init__(scale, a=a, b=b, mean=a / (a + b), variance=variance, largest=np.ones(len(a)))
 
     def __repr__(self) -> str:
         return self._show(self.a, self.b)
 
 
 class Constant(Law):
-    """Arm i always gives `values[i]`. The mechanisms know this, and put no confidence radius on it.
+    """Arm i always gives `values[i]`. RCB puts no confidence radius on it, and Thompson sampling no posterior.
 
     >>> Constant([2, 8]).scale
     8.0
     """
 
-    def __init__(self, values: ArrayLike) -> None:
+    def __init__(self, values: ArrayLike, *, scale: float | None = None) -> None:
         values = numbers("a Constant value", values, 0, LARGEST)
-        super().__init__(mean=values, scale=max(1.0, float(values.max())))
+        super().__init__(scale, mean=values, variance=np.zeros(len(values)), largest=values)
 
     def __repr__(self) -> str:
         return self._show(self.mean)
@@ -111,19 +139,23 @@ class Discrete(Law):
     values: Floats
     probs: Floats
 
-    def __init__(self, values: ArrayLike, probs: ArrayLike) -> None:
+    def __init__(self, values: ArrayLike, probs: ArrayLike, *, scale: float | None = None) -> None:
         values = numbers("Discrete's values", values, 0, LARGEST, ("value",))
         probs = numbers("Discrete's probs", probs, 0, 1, ("arm", "value"))
         if len(values) > MAX_VALUES:
             raise ValueError(f"Discrete has {len(values):,} values; the limit is {MAX_VALUES:,}")
         if probs.shape[1] != len(values):
             raise ValueError(f"Discrete has {len(values)} values but {probs.shape[1]} probabilities for each arm")
+        if probs.size > MAX_PROBS:
+            raise ValueError(f"Discrete has {probs.size:,} probabilities over all its arms; the limit is {MAX_PROBS:,}")
         totals = probs.sum(1)
         for arm in np.flatnonzero(abs(totals - 1) > 1e-6)[:1]:
             raise ValueError(f"Discrete's probs must add up to 1, but those of arm {arm} add up to {totals[arm]:.9g}")
-        probs = probs / totals[:, None]
-        top = float(values[probs.any(0)].max())
-        super().__init__(values=values, probs=probs, mean=probs @ values, scale=max(1.0, top))
+        probs /= totals[:, None]
+        mean = probs @ values
+        variance = np.maximum(probs @ values**2 - mean**2, 0)
+        largest = np.broadcast_to(values, probs.shape).max(1, where=probs > 0, initial=0)
+        super().__init__(scale, values=values, probs=probs, mean=mean, variance=variance, largest=largest)
 
     def __repr__(self) -> str:
         return self._show(self.values, self.probs)

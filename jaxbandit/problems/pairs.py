@@ -16,7 +16,9 @@ class BernoulliPair:
     array([1.25, 1.2 ])
     """
 
-    def __init__(self, reward: ArrayLike, cost: ArrayLike, *, correlation: ArrayLike) -> None:
+    def __init__(
+        self, reward: ArrayLike, cost: ArrayLike, *, correlation: ArrayLike, scale: float | None = None
+    ) -> None:
         p, q = numbers("a Bernoulli probability", reward, 0, 1), numbers("a Bernoulli probability", cost, 0, 1)
         rho = numbers("correlation", np.full(len(p), correlation) if np.ndim(correlation) == 0 else correlation, -1, 1)
         if not len(p) == len(q) == len(rho):
@@ -29,5 +31,5 @@ class BernoulliPair:
         probs = np.maximum(np.c_[1 - p - q + both, q - both, p - both, both], 0)
         starts, counts = np.zeros(len(p), int), np.full(len(p), 4)
         self.reward, self.cost = (
-            Sampled(np.array(side), starts, counts, probs) for side in ([0.0, 0, 1, 1], [0.0, 1, 0, 1])
+            Sampled(np.array(side), starts, counts, probs, scale=scale) for side in ([0.0, 0, 1, 1], [0.0, 1, 0, 1])
         )

@@ -61,6 +61,20 @@ class Problem:
         check_costs(problem)
         return problem
 
+    def with_scales(self, *, reward: float | None = None, cost: float | None = None) -> "Problem":
+        """The same problem with a stated bound on its rewards, its costs or both, as `scale=` gives a law.
+
+        >>> Problem.from_samples(["a", "b"], reward=[0.2, 0.4]).with_scales(reward=1).reward.scale
+        1.0
+        """
+        problem = Problem(
+            self.reward if reward is None else self.reward.with_scale(reward),
+            self.cost if cost is None else self.cost.with_scale(cost),
+            self.names,
+        )
+        vars(problem)["notes"] = self.notes
+        return problem
+
     def summary(self, seed: int = 0) -> Any:
         """A DataFrame of each arm's means and ratio, the best first. For a log, also its rows, and from resampling
         them, a 95% interval for the ratio and the chance of being the best."""
@@ -126,10 +140,12 @@ def check_tolerance(tolerance: object) -> float:
 def _check_law(role: str, law: Law) -> None:
     if not isinstance(law, Law):
         raise TypeError(f"{role} must be a law such as jb.Bernoulli([0.5, 0.6]), not {type(law).__name__}")
-    for arm in np.flatnonzero((law.mean > 0) & (law.mean < SMALLEST_MEAN * law.scale))[:1]:
+    # A mean must fit both as the mechanisms see it and in the user's units, in which the sums come back.
+    least = SMALLEST_MEAN * max(law.scale, SMALLEST_MEAN)
+    for arm in np.flatnonzero((law.mean > 0) & (law.mean < least))[:1]:
         raise ValueError(
             f"the mean {role} of arm {arm}, {law.mean[arm]:g}, is too small for 32-bit arithmetic; "
-            f"it must be 0 or at least {SMALLEST_MEAN * law.scale:g}"
+            f"it must be 0 or at least {least:g}"
         )
 
 

@@ -1,7 +1,5 @@
 """Laws that replay logged rows."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -20,11 +18,25 @@ class Sampled(Law):
     counts: NDArray[np.int64]
     probs: Floats | None
 
-    def __init__(self, values: Floats, starts: Any, counts: Any, probs: Floats | None = None) -> None:
-        super().__init__(values=values, starts=starts, counts=counts, probs=probs, scale=max(1.0, float(values.max())))
-        super().__init__(
-            mean=np.add.reduceat(values, starts) / counts if probs is None else (probs * self.by_arm()).sum(1)
-        )
+    def __init__(
+        self,
+        values: Floats,
+        starts: NDArray[np.int64],
+        counts: NDArray[np.int64],
+        probs: Floats | None = None,
+        *,
+        scale: float | None = None,
+    ) -> None:
+        vars(self).update(values=values, starts=starts, counts=counts)
+        if probs is None:
+            mean, square = (np.add.reduceat(power, starts) / counts for power in (values, values**2))
+            largest = np.maximum.reduceat(values, starts)
+        else:
+            rows = self.by_arm()
+            mean, square = ((probs * power).sum(1) for power in (rows, rows**2))
+            largest = rows.max(1, where=probs > 0, initial=0)
+        moments = {"mean": mean, "variance": np.maximum(square - mean**2, 0), "largest": largest}
+        super().__init__(scale, values=values, starts=starts, counts=counts, probs=probs, **moments)
 
     def by_arm(self) -> Floats:
         """[arms, the most rows of any arm], with an arm's last value repeated to fill its row."""
