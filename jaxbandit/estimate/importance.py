@@ -1,32 +1,44 @@
 """Errors far below 1/trials: simulate under a mixture of tilted problems, and weigh each failure.
 
-Pilot trials fit the mixture. Fresh trials make the estimate, so that it is unbiased however the fit went.
+Pilot trials fit the mixture. Fresh trials make the estimate, so that it is unbiased however the fit went. Its own
+weights cannot show a way of failing that it never drew, so the pilots' failures audit it. A row is counted plainly if
+it fails the audit, or if that is as precise.
 """
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from jaxbandit.engine.jobs import Job, make_jobs
-from jaxbandit.estimate import mixture, plain
+from jaxbandit.engine.runs import Runs
+from jaxbandit.estimate import plain
 from jaxbandit.estimate.chunks import run_jobs
 from jaxbandit.estimate.measures import Errors, Figures
+from jaxbandit.estimate.rare import pilots
+from jaxbandit.estimate.rare.ways import Race
 from jaxbandit.estimate.settings import BATCH, SPARE_TRIALS, Settings
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import Tally, add, binades, moments, total, variance
-from jaxbandit.problems.laws import Beta, Constant, Floats
-from jaxbandit.problems.outcomes import Factor, factors, outcome_counts
+from jaxbandit.problems.laws import Beta, Constant
+from jaxbandit.problems.outcomes import factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
-from jaxbandit.results.result import Result
+from jaxbandit.results.result import Result, Row
 
 MAX_ARMS = 64
 _MAX_OUTCOMES = 200_000
-_PILOTS, _PILOT_TRIALS, _PLAIN_TRIALS = 4, 4096, 2048
+_PLAIN_TRIALS = 2048
+# From this error up, tilting saves fewer trials than its pilots take.
+_COMMON = 0.1
+# With fewer effective trials than this, the spread of the weights is itself too unsure to give an interval.
 _LEAST_EFFECTIVE = 100
+
+
+class _Weighed(NamedTuple):
+    figures: Figures
+    count_instead: bool
 
 
 def check_supported(problem: Problem) -> None:
@@ -51,96 +63,97 @@ def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
         raise ValueError("importance sampling looks for one best arm; with top, use method='plain'")
     for job in study.jobs:
         check_supported(job.problem)
-    settings, rows = replace(settings, batch=BATCH), list(range(len(study.rows)))
-    # Pulls and spending are not rare events: some plain trials give those, and a safe upper limit.
-    spare = range(SPARE_TRIALS, SPARE_TRIALS + _PLAIN_TRIALS)
-    tallies, figures = plain.tally_rows(study, rows, measure, replace(settings, progress=False), spare), []
-    for row, tally in zip(study.rows, tallies, strict=True):
-        (job,) = make_jobs(row.problem, row.mechanism, study.kind, [row.horizon])
-        figures.append(_row(job, measure, settings, tally))
+    # Pulls and spending are not rare events, so a few plain trials give those.
+    rows, spare = list(range(len(study.rows))), range(SPARE_TRIALS, SPARE_TRIALS + _PLAIN_TRIALS)
+    tallies = plain.tally_rows(study, rows, measure, replace(settings, batch=BATCH, progress=False), spare)
+    weighed = [
+        _weigh(row, study.kind, measure, replace(settings, batch=BATCH), tally)
+        for row, tally in zip(study.rows, tallies, strict=True)
+    ]
+    figures = [one.figures for one in weighed]
+    if rows := [row for row in rows if weighed[row].count_instead]:
+        some = study._replace(rows=[study.rows[row] for row in rows], places=[study.places[row] for row in rows])
+        counted = plain.estimate(some, measure, settings)
+        for row, count, tally in zip(rows, counted.figures, counted.tallies, strict=True):
+            figures[row], tallies[row] = _counted(count, figures[row]), tally
     return study.result(measure, settings, figures, tallies)
 
 
-def _row(job: Job, measure: Errors, settings: Settings, untilted: Tally) -> Figures:
-    problem, correct = job.problem, job.problem.correct(measure.tolerance)
-    counted = measure.figures(problem, untilted)
+def _weigh(row: Row, kind: str, measure: Errors, settings: Settings, untilted: Tally) -> _Weighed:
+    problem, correct = row.problem, row.problem.correct(measure.tolerance)
+    glance = measure.figures(problem, untilted)
     if correct.all():
         exact = {"error": 0.0, "stderr": 0.0, "low": 0.0, "high": 0.0, "effective": 0.0, "reliable": True}
-        return settings.judged(counted | exact, "error")
-    parts = factors(problem)
-    fitted, log_pilot, pilot_noise = _fit(
-        job, parts, correct, (untilted["pulls"] / _PLAIN_TRIALS).astype(float), replace(settings, progress=False)
-    )
-    tilted = job.on(fitted.variants(problem, parts))
+        return _Weighed(settings.judged(glance | exact, "error"), count_instead=False)
+    if glance["error"] >= _COMMON:
+        return _Weighed(glance | {"effective": 0.0, "reliable": True}, count_instead=True)
+    (job,) = make_jobs(problem, row.mechanism, kind, [row.horizon])
+    race = Race(factors(problem), correct, (untilted["pulls"] / _PLAIN_TRIALS).astype(float))
+    quiet = replace(settings, progress=False)
+    proposal = pilots.propose(job, race, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)
+    tilted = job.on(proposal.mixture.variants(problem, race.parts))
 
-    def tally_of(job: Job, runs: Any, chunk: Any) -> Tally:
-        failed = ~correct[runs.choice[0, 0]]
-        # Relative to the pilots' estimate, the weights that matter fit in float32.
-        weights = np.exp(np.minimum(fitted.log_weights(parts, _evidence(problem, runs, failed)) - log_pilot, 40))
-        return {"weights": moments(weights), "losses": binades(weights * problem.losses[runs.choice[0, 0, failed]])}
+    def tally_of(job: Job, runs: Runs, chunk: object) -> Tally:
+        evidence, named = pilots.failures_in(problem, race, runs)
+        weights = proposal.weights(evidence)
+        return {"weights": moments(weights), "losses": binades(weights * problem.losses[named])}
 
     tally: Tally = {}
     tolerated = float((untilted["choices"] * correct) @ problem.losses) / _PLAIN_TRIALS
+    # The plain trials are witnesses too.
+    surely_above = intervals.counted(round(glance["error"] * _PLAIN_TRIALS), _PLAIN_TRIALS, 0.999)["low"]
     for trials in settings.batches():
         ((more,),) = run_jobs([[tilted]], trials, settings, tally_of)
-        tally, count, unit = add(tally, more) if tally else more, trials.stop, math.exp(log_pilot)
-        first, *squares = map(total, tally["weights"])
-        mean, stderr = float(first) / count, (variance(count, tally["weights"]) / count) ** 0.5
-        effective = float(first**2 / sum(squares)) if sum(squares) else 0.0
-        # Few failures carry the estimate; or the pilots found much more than these trials did; or it underflows.
-        reliable = effective >= _LEAST_EFFECTIVE and 1 - mean <= 5 * math.hypot(stderr, pilot_noise) and unit > 1e-300
-        low, high = intervals.student(unit * mean, unit * stderr, count, measure.confidence)
-        interval = {"stderr": unit * stderr, "low": max(low, 0.0), "high": min(high, 1.0)}
-        figures = settings.judged(
-            counted
-            | {"trials": count, "error": min(unit * mean, 1.0)}
-            | (
-                interval
-                if reliable
-                else {"stderr": math.nan, "low": 0.0, "high": max(counted["high"], min(unit * mean, 1.0))}
-            )
-            | {"simple_regret": tolerated + unit * float(total(tally["losses"])) / count}
-            | {"effective": effective, "reliable": reliable},
-            "error",
-        )
-        if reliable and figures.get("reached"):
+        tally, count = add(tally, more) if tally else more, trials.stop
+        lost = {"simple_regret": tolerated + proposal.unit * float(total(tally["losses"])) / count}
+        figures = settings.judged(glance | lost | _audited(proposal, tally, count, measure.confidence), "error")
+        figures["reliable"] &= bool(figures["high"] >= surely_above)
+        # What counting would give by now. If that would be precise enough, or as precise, there is no use in going on.
+        expected = intervals.counted(round(figures["error"] * count), count, measure.confidence)
+        if not figures["reliable"]:
+            if settings.judged(expected, "error").get("reached"):
+                break
+        elif expected["high"] - expected["low"] <= figures["high"] - figures["low"]:
             break
-    return figures
+        elif figures.get("reached") or count == settings.trials:
+            return _Weighed(figures, count_instead=False)
+    return _Weighed(figures, count_instead=True)
 
 
-def _fit(
-    job: Job, parts: list[Factor], correct: np.ndarray, pulls: Floats, settings: Settings
-) -> tuple[mixture.Mixture, float, float]:
-    """The fitted mixture, and the log of the pilots' own estimate with its relative standard error."""
-    problem = job.problem
-    tried, found = [mixture.first_guess(problem, parts, correct, pulls)], []
-
-    def failures(job: Job, runs: Any, chunk: Any) -> Any:
-        failed = ~correct[runs.choice[0, 0]]
-        return {"found": [(chunk["first"], _evidence(problem, runs, failed), runs.choice[0, 0, failed])]}
-
-    for pilot in range(_PILOTS):
-        first = SPARE_TRIALS + _PLAIN_TRIALS + pilot * _PILOT_TRIALS
-        tilted = job.on(tried[-1].variants(problem, parts))
-        ((tally,),) = run_jobs([[tilted]], range(first, first + _PILOT_TRIALS), settings, failures)
-        found += sorted(tally["found"], key=lambda chunk: chunk[0])
-        evidence, named = (np.concatenate([chunk[part] for chunk in found]) for part in (1, 2))
-        if not len(evidence):
-            return tried[0], 0.0, math.inf
-        # Weigh every failure so far as a draw from the average of the mixtures tried.
-        log_weights = math.log(len(tried)) - special.logsumexp(
-            [-one.log_weights(parts, evidence) for one in tried], axis=0
-        )
-        tried.append(mixture.fit(tried[-1], parts, evidence, named, log_weights, _PILOT_TRIALS))
-    log_sum = special.logsumexp(log_weights)
-    return (
-        tried[-1],
-        log_sum - math.log(_PILOTS * _PILOT_TRIALS),
-        math.exp(special.logsumexp(2 * log_weights) / 2 - log_sum),
-    )
+def _audited(proposal: pilots.Proposal, tally: Tally, count: int, confidence: float) -> Figures:
+    """The weighted estimate, with an interval that allows for the heavy failures which only the pilots met."""
+    first, *squares = map(total, tally["weights"])
+    mean, own_stderr = float(first) / count, math.sqrt(variance(count, tally["weights"]) / count)
+    effective = float(first**2 / sum(squares)) if sum(squares) else 0.0
+    # One failure above this weight would have moved the estimate by a standard error, so none was drawn.
+    heavy = count * own_stderr
+    missed = max(float(masses @ (weights > heavy)) for masses, weights in proposal.audits)
+    second_moment = max(float(masses @ np.minimum(weights, heavy)) for masses, weights in proposal.audits)
+    stderr = max(own_stderr, math.sqrt(max(0.0, second_moment - mean**2) / count))
+    low, high = intervals.student(mean, stderr, count, confidence)
+    # An adaptive mechanism can also fail by timing, as when a neglected arm has a lucky streak in the last rounds. No
+    # tilt makes that common, so no pilot may have met it. Simulation put it at up to a tenth of an index policy's
+    # error. More trials reveal it only slowly, and so this allowance shrinks slowly, from a tenth at 10,000 trials.
+    untimely = mean * count**-0.25 if proposal.adaptive else 0.0
+    unit = proposal.unit
+    reliable = effective >= _LEAST_EFFECTIVE and missed <= 2 * own_stderr and unit > 1e-300
+    return {
+        "trials": count,
+        "error": min(unit * (mean if reliable else mean + missed), 1.0),
+        "stderr": unit * stderr,
+        "low": max(unit * low, 0.0),
+        "high": min(unit * (high + missed + untimely), 1.0),
+        "effective": effective,
+        "reliable": reliable,
+    }
 
 
-def _evidence(problem: Problem, runs: Any, failed: np.ndarray) -> Floats:
-    """[failures, 3, K]"""
-    sums = np.stack([runs.reward_sum[0, 0].T[failed], runs.cost_sum[0, 0].T[failed], runs.pulls[0, 0].T[failed]], 1)
-    return sums / np.array([[problem.reward.scale], [problem.cost.scale], [1]])
+def _counted(count: Figures, weighed: Figures) -> Figures:
+    """Plain counting's figures. Where it met no failure, the weights give a better guess inside its interval."""
+    errors = round(count["error"] * count["trials"])
+    reliable = weighed["reliable"] or errors >= _LEAST_EFFECTIVE or count.get("reached", False)
+    figures = dict.fromkeys(weighed) | count | {"effective": float(errors), "reliable": reliable}
+    if errors or reliable:
+        return figures
+    guess = {"error": min(weighed["error"], count["high"]), "stderr": math.nan}
+    return figures | guess | {"simple_regret": weighed["simple_regret"], "effective": weighed["effective"]}

@@ -5,6 +5,10 @@ import pytest
 from scipy import stats
 
 import jaxbandit as jb
+from benchmarks.coverage_importance import bills, coin, jackpots
+from jaxbandit.estimate.rare import ways
+from jaxbandit.problems import tilts
+from jaxbandit.problems.outcomes import factors
 from tests.helpers import reference, reference_problem
 
 EASY, SE = reference_problem("easy"), jb.SuccessiveElimination()
@@ -83,11 +87,71 @@ def test_chunks_and_workers_change_no_figure():
     assert weighted(EASY, jb.Uniform(), rounds=3000, trials=5000, chunk_size=999, workers=1).records == first.records
 
 
-def test_too_few_effective_trials_give_no_narrow_interval():
-    result = weighted(EASY, jb.Uniform(), rounds=10_000, trials=200)
-    record = result.records[0]
-    assert (record["reliable"], record["low"]) == (False, 0) and record["high"] > 1e-3 and math.isnan(record["stderr"])
+def test_one_jackpot_that_decides_is_seen():
+    problem = jb.Problem(jb.Discrete([0, 1, 1e4], [[0.4, 0.6, 0], [0.6 - 1e-7, 0.4, 1e-7], [0.55, 0.45, 0]]))
+    found = weighted(problem, jb.Uniform(), rounds=3000, seed=2).records[0]
+    assert found["reliable"] and abs(found["error"] - (1 - (1 - 1e-7) ** 1000)) <= 4 * found["stderr"] < 1e-5
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        jackpots("several jackpots", [60], [coin(0.6, 0), coin(0.4, 2e-5), coin(0.45, 0)], 1000),
+        bills("one huge cost", 5000, [coin(0.4, 1e-7), coin(0.6, 0), coin(0.55, 0)], 1000),
+        bills("several large costs", 50, [coin(0.4, 2e-5), coin(0.6, 0), coin(0.55, 0)], 1000),
+    ],
+    ids=lambda case: case.name,
+)
+def test_rare_extreme_draws_are_seen(case):
+    found = weighted(case.problem, case.mechanism, **case.horizon).records[0]
+    assert found["reliable"] and abs(found["error"] - case.exact) <= 4 * found["stderr"] < 0.3 * case.exact
+
+
+def test_failures_that_a_jackpot_hides_stay_inside_the_interval():
+    # Tilts can bring on the jackpot, which is a part of the error, but not the rival's run of ordinary luck.
+    case = jackpots("", [1e4], [coin(0.6, 0), coin(0.51, 2e-8), coin(0.45, 0)], 1000)
+    for seed in range(3):
+        found = weighted(case.problem, case.mechanism, seed=seed, **case.horizon).records[0]
+        assert found["low"] <= case.exact <= found["high"]
+
+
+def test_a_poor_arm_that_never_pays_is_seen_to_mislead():
+    problem = jb.Problem(jb.Bernoulli([0.05, 0.02, 0.02, 0.015, 0.01]), jb.Bernoulli([0.7] * 5))
+    counted = jb.error_probability(problem, jb.Auto(), rounds=3500, trials=500_000, seed=1).records[0]
+    found = weighted(problem, jb.Auto(), rounds=3500, seed=8).records[0]
+    assert found["reliable"]
+    assert abs(found["error"] - counted["error"]) <= 3 * math.hypot(found["stderr"], counted["stderr"])
+
+
+def test_the_interval_allows_for_a_late_lucky_streak():
+    problem, mechanism = jb.Problem(jb.Bernoulli([0.7, 0.45, 0.4]), jb.Bernoulli([0.4, 0.5, 0.6])), jb.RCB(eta=1)
+    counted = jb.error_probability(problem, mechanism, rounds=400, trials=4 * 10**6, seed=9).records[0]
+    for seed in range(3):
+        found = weighted(problem, mechanism, rounds=400, seed=seed).records[0]
+        assert found["low"] <= counted["error"] <= found["high"]
+
+
+@pytest.mark.parametrize("size", [{"trials": 200}, {"precision": 0.1, "max_trials": 200}], ids=str)
+def test_an_unreliable_row_has_the_interval_of_counting(size):
+    result = weighted(EASY, jb.Uniform(), rounds=10_000, **size)
+    record, counted = result.records[0], jb.error_probability(EASY, jb.Uniform(), rounds=10_000, **size).records[0]
+    assert (record["reliable"], record["low"], record["high"]) == (False, 0, counted["high"])
+    assert 1e-21 < record["error"] < 1e-17 and math.isnan(record["stderr"])
     assert "cannot be trusted" in repr(result)
+
+
+@pytest.mark.parametrize("size", [{"trials": 3000}, {"precision": 0.1}], ids=str)
+def test_common_errors_are_counted(size):
+    common, rare = weighted(EASY, jb.Uniform(), rounds=[100, 3000], **size).records
+    (counted,) = jb.error_probability(EASY, jb.Uniform(), rounds=100, **size).records
+    assert common == counted | {"effective": round(counted["error"] * counted["trials"]), "reliable": True}
+    assert rare["reliable"] and rare["high"] < 1e-5 and list(rare) == list(common)
+
+
+def test_scouts_leave_a_budget_something_to_be_spent_on():
+    race = ways.Race(factors(EASY), EASY.correct(), np.full(EASY.arms, 3.0))
+    free, budgeted = (tilts.moments(race.parts, ways.scouts(race, 10, flag))[:, 1] for flag in (False, True))
+    assert free.min() < 1e-6 and budgeted.min() > 0.04
 
 
 @pytest.mark.parametrize(

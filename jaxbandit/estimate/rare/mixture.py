@@ -1,0 +1,77 @@
+"""A mixture of tilted problems.
+
+A trial's likelihood ratio depends only on each arm's final pulls and sums, whatever mechanism chose the pulls. Those
+are its *evidence* [trials, 3, K]: the scaled reward sums, the scaled cost sums and the pulls.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from jax import Array
+from scipy import special
+
+from jaxbandit.engine.arms import Variants
+from jaxbandit.problems import tilts
+from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law
+from jaxbandit.problems.outcomes import Factor
+from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.samples import Sampled
+
+# The untilted law keeps a share, which bounds every weight. Another is spread over all the tilts, so that a way of
+# failing which the pilots underrated can still turn up.
+_UNTILTED, _SPREAD = 0.05, 0.2
+
+Shares = TypeVar("Shares", Floats, Array)
+
+
+class Mixture(NamedTuple):
+    """M tilts, and before them the untilted problem."""
+
+    preferences: Floats  # [M], adding up to 1
+    theta: Floats  # [M, 2, K]
+
+    @staticmethod
+    def even(theta: Floats) -> "Mixture":
+        return Mixture(np.full(len(theta), 1 / len(theta)), theta)
+
+    def log_density(self, parts: list[Factor], evidence: Floats) -> Floats:
+        """[trials]: ln of the mixture's likelihood over the true one, which is minus the log of the weight."""
+        shares, theta = self._components()
+        return special.logsumexp(np.log(shares) + log_ratios(parts, theta, evidence), axis=1)
+
+    def variants(self, problem: Problem, parts: list[Factor]) -> Variants:
+        """For the engine: laws whose arms are the K arms of each component in turn."""
+        (shares, theta), laws, rows = self._components(), list[Law](), None
+        for law, part in zip((problem.reward, problem.cost), (parts[0], parts[-1]), strict=True):
+            probs = part.probs(theta).reshape(len(shares) * problem.arms, -1)
+            match law:
+                case Bernoulli():
+                    law = Bernoulli(probs[:, 1], scale=law.scale)
+                case Discrete():
+                    law = Discrete(law.values, probs, scale=law.scale)
+                case Sampled():
+                    if rows is None or len(parts) > 1:  # Paired laws are known by sharing their rows.
+                        rows = np.tile(law.starts, len(shares)), np.tile(law.counts, len(shares))
+                    law = Sampled(law.values, *rows, probs, scale=law.scale)
+            laws.append(law)
+        return Variants(shares, *laws)
+
+    def _components(self) -> tuple[Floats, Floats]:
+        return np.r_[_UNTILTED, tilted_shares(self.preferences)], np.concatenate([0 * self.theta[:1], self.theta])
+
+
+def tilted_shares(preferences: Shares) -> Shares:
+    """[M]: the share of the trials that each tilt gets."""
+    return (1 - _UNTILTED - _SPREAD) * preferences + _SPREAD / len(preferences)
+
+
+def log_ratios(parts: list[Factor], theta: Floats, evidence: Floats) -> Floats:
+    """[trials, M]: ln of each tilt's likelihood over the true one."""
+    slopes = np.concatenate([theta, -tilts.log_mgf(parts, theta)[:, None]], 1)
+    return np.tensordot(evidence, slopes, ((1, 2), (1, 2)))
+
+
+def deviations(parts: list[Factor], theta: Floats) -> Floats:
+    """[..., 2, K]: the tilted standard deviations of the reward and the cost; 0 where there is only rounding."""
+    first, second = (tilts.moments(parts, theta, power) for power in (1, 2))
+    return np.sqrt(np.where(second - first**2 > 1e-12 * second, second - first**2, 0))

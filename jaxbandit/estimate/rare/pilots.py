@@ -1,0 +1,111 @@
+"""Pilot trials. They fit the mixture, and what they found is kept to audit the estimate that it goes on to give."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from jaxbandit.engine.jobs import Job
+from jaxbandit.engine.runs import Runs
+from jaxbandit.estimate.chunks import run_jobs
+from jaxbandit.estimate.rare import ways
+from jaxbandit.estimate.rare.fit import Failures, fit
+from jaxbandit.estimate.rare.mixture import Mixture
+from jaxbandit.estimate.rare.ways import Race
+from jaxbandit.estimate.settings import Settings
+from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.problem import Problem
+
+_FITS, _PILOT_TRIALS, _SCOUT_TRIALS = 4, 4096, 2048
+# Scouts look for events down to e^-2 times the first pilot's estimate, or down to e^-30 if it met no failure.
+_MARGIN, _BLIND_RARITY = 2, 30
+# Relative to the pilots' estimate, no weight above e^40 matters more than that one, and its square fits in float32.
+_LARGEST_LOG_WEIGHT = 40
+
+
+class Witnesses(NamedTuple):
+    """Failures from other trials than the estimate's, in units of `Proposal.unit`."""
+
+    masses: Floats  # [F]: the share of the error that each stands for
+    weights: Floats  # [F]: the weight that each would have if the fitted mixture drew it
+
+
+class Proposal(NamedTuple):
+    race: Race
+    mixture: Mixture
+    log_unit: float  # of the pilots' own estimate
+    adaptive: bool  # whether the arms' pulls differed between failures
+    audits: list[Witnesses]  # separate, since the failures that they stand for overlap
+
+    @property
+    def unit(self) -> float:
+        return math.exp(self.log_unit)
+
+    def weights(self, evidence: Floats) -> Floats:
+        return self.in_units(-self.mixture.log_density(self.race.parts, evidence))
+
+    def in_units(self, logs: Floats) -> Floats:
+        return np.exp(np.minimum(logs - self.log_unit, _LARGEST_LOG_WEIGHT))
+
+
+class _Pool:
+    """The failures of several pilots on one race."""
+
+    def __init__(self, job: Job, race: Race, settings: Settings, first_trial: int) -> None:
+        self.job, self.race, self.settings, self.next_trial = job, race, settings, first_trial
+        self.tried: list[tuple[Mixture, int]] = []
+        self.evidence, self.named = np.zeros((0, 3, job.problem.arms)), np.zeros(0, np.int32)
+
+    def run(self, mixture: Mixture, count: int) -> None:
+        found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}
+
+        def keep(job: Job, runs: Runs, chunk: dict[str, int]) -> dict[str, np.ndarray]:
+            found[chunk["first"]] = failures_in(job.problem, self.race, runs)
+            return {"pilots": np.ones(1)}
+
+        tilted = self.job.on(mixture.variants(self.job.problem, self.race.parts))
+        run_jobs([[tilted]], range(self.next_trial, self.next_trial + count), self.settings, keep)
+        evidence, named = zip(*(found[first] for first in sorted(found)), strict=True)
+        self.evidence, self.named = np.concatenate([self.evidence, *evidence]), np.concatenate([self.named, *named])
+        self.tried.append((mixture, count))
+        self.next_trial += count
+
+    def failures(self) -> Failures:
+        """Each is weighed as a draw from all the mixtures tried, in proportion to their trials."""
+        densities = [math.log(count) + one.log_density(self.race.parts, self.evidence) for one, count in self.tried]
+        return Failures(self.evidence, self.named, -special.logsumexp(densities, axis=0))
+
+    def log_error(self, blind: float) -> float:
+        return float(special.logsumexp(self.failures().log_masses)) if len(self.named) else blind
+
+
+def propose(job: Job, race: Race, budgeted: bool, settings: Settings, first_trial: int) -> Proposal:
+    """The fitted mixture. Every pilot has as many components as it has, so that they all share a compiled program."""
+    pool, likely = _Pool(job, race, settings, first_trial), ways.likely(race)
+    pool.run(mixture := Mixture.even(likely), _PILOT_TRIALS)
+    rarity = _MARGIN + max(0.0, -pool.log_error(blind=-_BLIND_RARITY))
+    scouts = ways.scouts(race, rarity, budgeted)
+    for party in np.array_split(scouts, math.ceil(len(scouts) / len(likely))):
+        pool.run(Mixture.even(np.resize(party, likely.shape)), _SCOUT_TRIALS)
+    for fits in range(_FITS if len(pool.named) else 0):
+        if fits:
+            pool.run(mixture, _PILOT_TRIALS)
+        mixture = fit(mixture, race, pool.failures(), np.concatenate([likely, scouts]))
+    adaptive = bool(np.diff(pool.evidence[:, 2], axis=0).any())
+    proposal, pools = Proposal(race, mixture, pool.log_error(blind=0.0), adaptive, []), [pool]
+    for trimmed in ways.trimmings(race):
+        pools.append(_Pool(job, trimmed, settings, pools[-1].next_trial))
+        pools[-1].run(Mixture.even(ways.likely(trimmed)), _PILOT_TRIALS)
+    found = [pool.failures() for pool in pools]
+    audits = [Witnesses(proposal.in_units(one.log_masses), proposal.weights(one.evidence)) for one in found]
+    return proposal._replace(audits=audits)
+
+
+def failures_in(problem: Problem, race: Race, runs: Runs) -> tuple[Floats, NDArray[np.int32]]:
+    """The evidence [F, 3, K] of the trials that failed, and the arms [F] that they named."""
+    named = np.asarray(runs.choice[0, 0])
+    failed = ~race.correct[named]
+    sums = np.stack([one[0, 0].T[failed] for one in (runs.reward_sum, runs.cost_sum, runs.pulls)], 1)
+    return sums / np.array([[problem.reward.scale], [problem.cost.scale], [1]]), named[failed]

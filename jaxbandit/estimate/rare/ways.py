@@ -1,0 +1,143 @@
+"""Ways in which a trial might fail, each as a tilt θ [2, K]."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandit.estimate.rare.mixture import deviations
+from jaxbandit.problems import tilts
+from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.outcomes import Factor
+
+_CLOSE_RIVALS = 10
+# A trial's length under a budget grows as its pulls get cheaper, so no scout keeps less than this share of a cost.
+_CHEAPEST = 1 / 8
+# Each trimming costs a pilot, and takes away the outcomes within a factor of 2 of the most extreme.
+_TRIMMINGS = 3
+
+
+class Race(NamedTuple):
+    """What the ways of failing depend on."""
+
+    parts: list[Factor]
+    correct: NDArray[np.bool_]  # [K]
+    pulls: Floats  # [K]: each arm's usual number
+
+    @property
+    def untilted(self) -> Floats:
+        return np.zeros((2, len(self.pulls)))
+
+    @property
+    def ratios(self) -> Floats:
+        """[K], in scaled units."""
+        reward, cost = tilts.moments(self.parts, self.untilted)
+        return reward / cost
+
+
+def likely(race: Race) -> Floats:
+    """[M, 2, K]: the usual ways of failing. In each, the correct arms fall to some ratio, and rivals may rise to it."""
+    (parts, correct, pulls), ratios = race, race.ratios
+    rivals, floor = [arm for arm in np.argsort(-ratios, kind="stable") if not correct[arm]], ratios[correct].min()
+    # They fall alone: a bad start, from which a mechanism that explores too little never recovers.
+    ways: list[tuple[float, list[int]]] = [(ratios[rivals[0]] * depth, []) for depth in (1, 0.8, 0.5, 0.2)]
+    # Where a rival would most likely meet them, if the pulls stayed as usual.
+    between = ratios + np.linspace(0, 1, 41)[:, None] * (floor - ratios)
+    levels = np.linspace(ratios.min(), floor, 81)
+    falling = tilts.to_ratio(parts, np.outer(levels, np.ones(len(ratios))))[1] @ (pulls * correct)
+    divergence = np.interp(between, levels, np.sqrt(falling)) ** 2 + tilts.to_ratio(parts, between)[1] * pulls
+    for rank, arm in enumerate(rivals):
+        ways.append((between[divergence[:, arm].argmin(), arm], [arm]))
+        if rank < _CLOSE_RIVALS:
+            # An adaptive mechanism moves its pulls, and elimination needs all the rivals down to this one to rise.
+            ways += [(between[place, arm], [arm]) for place in (6, 20, 34)]
+            ways += [(between[12, arm], rivals[: rank + 1])] * (rank > 0)
+    targets = np.array([np.full(len(ratios), ratio) for ratio, _ in ways])
+    moves = correct | np.array([np.isin(np.arange(len(ratios)), raised) for _, raised in ways]) & (ratios < targets)
+    return _tamed(race, tilts.to_ratio(parts, targets)[0] * moves[:, None])
+
+
+def scouts(race: Race, rarity: float, budgeted: bool) -> Floats:
+    """[scouts, 2, K]: whatever one arm can do with a chance above exp(−rarity), whether or not it looks harmful.
+
+    A mechanism can be misled by anything, such as a poor arm that never pays. The tilts are set by their chance, and
+    not by the mean that they give, so they also make one or several draws of a rare outcome common.
+    """
+    ratios, pulls = race.ratios, np.maximum(race.pulls, 1)
+    rise, fall = _direction(np.maximum(ratios, ratios[race.correct].min())), -_direction(ratios)
+    chances = rarity * np.array([1 / 6, 1 / 2, 1])[:, None] / pulls
+    alone = [_each_arm(theta) for way in (rise, fall) for theta in _with_divergence(race, way, chances)]
+    # The correct arms start badly, and are dropped after ever fewer pulls.
+    bad_starts = _with_divergence(race, fall, rarity * 3.0 ** np.arange(1, 6)[:, None] / pulls) * race.correct
+    # An arm gives nothing but its least or its greatest reward or cost, for a tenth of its usual pulls or more.
+    sides = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])[:, :, None]
+    extremes = _tamed(race, np.full_like(race.untilted, 1e30) * sides)
+    extremes *= (_divergence(race, extremes) * pulls / 10 < rarity)[:, None]
+    never_pays = _each_arm(extremes[0] * ~race.correct)
+    theta = np.concatenate([*alone, *map(_each_arm, extremes), bad_starts, never_pays + bad_starts[0]])
+    costs, usual_costs = (tilts.moments(race.parts, one)[..., 1, :] for one in (theta, race.untilted))
+    return theta[(costs >= _CHEAPEST * usual_costs).all(1)] if budgeted else theta
+
+
+def trimmings(race: Race) -> Iterator[Race]:
+    """The race with ever fewer of its jackpots: rare outcomes of which one draw outweighs the noise of all the rest.
+
+    A tilt that would move an arm's lesser outcomes makes its jackpot certain, so failures that do without the jackpot
+    stay hidden. The probabilities that are left are not rescaled, which keeps the weights of those failures right.
+    """
+    floor = race.ratios[race.correct].min()
+    harm = _direction(np.full(len(race.pulls), floor)) * np.where(race.correct, -1, 1)
+    for _ in range(_TRIMMINGS):
+        trimmed = race._replace(parts=[_trimmed(part, harm, race.pulls) for part in race.parts])
+        if all(np.array_equal(a.log_probs, b.log_probs) for a, b in zip(race.parts, trimmed.parts, strict=True)):
+            return
+        yield (race := trimmed)
+
+
+def _trimmed(part: Factor, harm: Floats, pulls: Floats) -> Factor:
+    probs, excess = np.exp(part.log_probs), (harm[..., None] * part.values).sum(0)
+    order = np.argsort(-excess, kind="stable")
+    as_extreme = np.take_along_axis(np.take_along_axis(probs, order, 1).cumsum(1), order.argsort(), 1)
+    rare = (probs > 0) & (as_extreme * np.maximum(pulls, 1)[:, None] < 0.5)
+    excess -= np.average(excess, 1, probs * ~rare, keepdims=True)
+    noise = np.sqrt(pulls[:, None] * np.average(excess**2, 1, probs * ~rare, keepdims=True))
+    jackpots = rare & (excess > noise) & (excess > (excess * rare).max(1, keepdims=True) / 2)
+    # Where a single outcome would be left, nothing is hidden; and an arm that costs must go on costing.
+    left, costs = (probs > 0) & ~jackpots, part.values[1] > 0
+    hides = (left.sum(1) > 1) & ((left & costs).any(1) | ~(jackpots & costs).any(1))
+    return Factor(part.values, np.where(jackpots & hides[:, None], -np.inf, part.log_probs))
+
+
+def _direction(ratios: Floats) -> Floats:
+    """[2, K]: of the gentlest tilt that raises each arm through its ratio."""
+    return np.stack([np.ones_like(ratios), -ratios]) / np.maximum(ratios, 1)
+
+
+def _divergence(race: Race, theta: Floats) -> Floats:
+    """[..., K]: n pulls look like the tilted law with a chance of about exp(−n·divergence)."""
+    return (theta * tilts.moments(race.parts, theta)).sum(-2) - tilts.log_mgf(race.parts, theta)
+
+
+def _with_divergence(race: Race, direction: Floats, wanted: Floats) -> Floats:
+    """[N, 2, K]: the tilts in a direction that have the divergences [N, K], by bisection on the log of their size."""
+    low, high = np.full(wanted.shape, -20.0), np.full(wanted.shape, 30.0)
+    for _ in range(14):
+        middle = (low + high) / 2
+        theta = _tamed(race, np.exp(middle)[:, None] * direction)
+        above = _divergence(race, theta) > wanted
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return theta
+
+
+def _each_arm(theta: Floats) -> Floats:
+    """[arms, 2, K]: for each arm that θ tilts, the tilt of that arm alone."""
+    return (np.eye(theta.shape[1])[:, None] * theta)[theta.any(0)]
+
+
+def _tamed(race: Race, theta: Floats) -> Floats:
+    usual = deviations(race.parts, race.untilted)
+    # Tilting what never varies changes no draw, and would only magnify the rounding of its sum.
+    theta = theta * (usual > 0)
+    # A ratio that is out of reach asks for an endless tilt. Some tens of standard deviations say the same.
+    return theta / np.maximum(1, (abs(theta) * usual).max(-2, keepdims=True) / 10)
