@@ -1,6 +1,6 @@
 """How often importance sampling's 95% interval holds the true error of an awkward problem, where it says "reliable".
 
-`python -m benchmarks.coverage_importance [SEED [REPEATS]]` takes about five minutes. The seed draws the problems; the
+`python -m benchmarks.coverage_importance [SEED [REPEATS]]` takes about four minutes. The seed draws the problems; the
 method was developed on seed 0.
 """
 
@@ -127,10 +127,10 @@ def adaptive_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("RatioUCB", apart(), jb.RatioUCB(), {"rounds": 150})
     arm = np.repeat(np.arange(3), 500)
     # Quantiles of a Pareto law, so that the arms keep their order; the costs are paired with them at random.
-    revenue = np.tile(stats.pareto.ppf(np.arange(0.5, 500) / 500, rng.uniform(1.5, 1.9)), 3) * 0.5**arm
+    revenue = np.tile(stats.pareto.ppf(np.arange(0.5, 500) / 500, rng.uniform(1.5, 1.6)), 3) * 0.5**arm
     log = jb.Problem.from_samples(arm, revenue, rng.lognormal(0, 0.5, len(arm)))
     yield Case(
-        "a heavy-tailed log, elimination", log, jb.SuccessiveElimination(), {"rounds": 500}, plain_trials=4 * 10**6
+        "a heavy-tailed log, elimination", log, jb.SuccessiveElimination(), {"rounds": 250}, plain_trials=4 * 10**6
     )
 
 

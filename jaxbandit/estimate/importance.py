@@ -127,8 +127,8 @@ def _audited(proposal: pilots.Proposal, tally: Tally, count: int, confidence: fl
     effective = float(first**2 / sum(squares)) if sum(squares) else 0.0
     # One failure above this weight would have moved the estimate by a standard error, so none was drawn.
     heavy = count * own_stderr
-    missed = max(float(masses @ (weights > heavy)) for masses, weights in proposal.audits)
-    second_moment = max(float(masses @ np.minimum(weights, heavy)) for masses, weights in proposal.audits)
+    missed = max(float(masses[weights > heavy].sum()) for masses, weights in proposal.audits)
+    second_moment = max(float((masses * np.minimum(weights, heavy)).sum()) for masses, weights in proposal.audits)
     stderr = max(own_stderr, math.sqrt(max(0.0, second_moment - mean**2) / count))
     low, high = intervals.student(mean, stderr, count, confidence)
     # An adaptive mechanism can also fail by timing, as when a neglected arm has a lucky streak in the last rounds. No

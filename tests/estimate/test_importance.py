@@ -107,12 +107,11 @@ def test_rare_extreme_draws_are_seen(case):
     assert found["reliable"] and abs(found["error"] - case.exact) <= 4 * found["stderr"] < 0.3 * case.exact
 
 
-def test_failures_that_a_jackpot_hides_stay_inside_the_interval():
-    # Tilts can bring on the jackpot, which is a part of the error, but not the rival's run of ordinary luck.
-    case = jackpots("", [1e4], [coin(0.6, 0), coin(0.51, 2e-8), coin(0.45, 0)], 1000)
-    for seed in range(3):
-        found = weighted(case.problem, case.mechanism, seed=seed, **case.horizon).records[0]
-        assert found["low"] <= case.exact <= found["high"]
+def test_failures_that_a_jackpot_hides_are_not_vouched_for():
+    # Tilts can bring on the jackpot, which is half of the error, but not the rival's run of ordinary luck.
+    case = jackpots("", [1e4], [coin(0.6, 0), coin(0.49, 4e-10), coin(0.45, 0)], 1000)
+    found = weighted(case.problem, case.mechanism, **case.horizon).records[0]
+    assert not found["reliable"] and found["error"] == pytest.approx(case.exact, rel=0.2)
 
 
 def test_a_poor_arm_that_never_pays_is_seen_to_mislead():

@@ -58,11 +58,10 @@ def _recruited(start: Mixture, parts: list[Factor], evidence: Floats, log_masses
     for _ in range(_RECRUITS):
         density = start.log_density(parts, evidence)[:, None]
         burden = special.softmax(log_masses - density[:, 0])
-        moments = burden @ special.expit(density - offered)
+        moments = np.average(special.expit(density - offered), 0, burden)
         if moments.min() > 1 - _LEAST_GAIN:
             break
-        mass = special.softmax(log_masses)
-        idlest = ((mass + burden) @ _belonging(start, parts, evidence)).argmin()
+        idlest = np.average(_belonging(start, parts, evidence), 0, special.softmax(log_masses) + burden).argmin()
         start = Mixture(start.preferences.copy(), start.theta.copy())
         start.preferences[idlest], start.theta[idlest] = _RECRUITS_PREFERENCE, theta[moments.argmin()]
         start.preferences[:] /= start.preferences.sum()
@@ -78,7 +77,8 @@ def _belonging(mixture: Mixture, parts: list[Factor], evidence: Floats) -> Float
 def _step_sizes(start: Mixture, race: Race, evidence: Floats) -> Floats:
     """[M, 2, K]: a step of 1 moves an arm's mean by about one standard error. Rivals that are left alone stay so."""
     belonging = _belonging(start, race.parts, evidence)
-    pulls = (belonging.T @ evidence[:, 2] + evidence[:, 2].mean(0)) / (belonging.sum(0)[:, None] + 1)
+    pulls = np.einsum("tm,tk->mk", belonging, evidence[:, 2]) + evidence[:, 2].mean(0)
+    pulls /= belonging.sum(0)[:, None] + 1
     noise = np.sqrt(np.maximum(pulls[:, None], 1)) * deviations(race.parts, start.theta)
     # A rare outcome adds little to the noise, yet a step as long as that allows would make it certain, or wipe it out.
     largest = sum(np.where(part.log_probs > -np.inf, part.values, 0).max(-1) for part in race.parts)

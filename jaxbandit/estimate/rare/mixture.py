@@ -68,7 +68,8 @@ def tilted_shares(preferences: Shares) -> Shares:
 def log_ratios(parts: list[Factor], theta: Floats, evidence: Floats) -> Floats:
     """[trials, M]: ln of each tilt's likelihood over the true one."""
     slopes = np.concatenate([theta, -tilts.log_mgf(parts, theta)[:, None]], 1)
-    return np.tensordot(evidence, slopes, ((1, 2), (1, 2)))
+    # A matrix product would wake BLAS's threads, which then spin on the cores that the trials need.
+    return np.einsum("tsk,msk->tm", evidence, slopes)
 
 
 def deviations(parts: list[Factor], theta: Floats) -> Floats:

@@ -15,6 +15,7 @@ from jaxbandit.estimate.rare.fit import Failures, fit
 from jaxbandit.estimate.rare.mixture import Mixture
 from jaxbandit.estimate.rare.ways import Race
 from jaxbandit.estimate.settings import Settings
+from jaxbandit.estimate.tally import Tally
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 
@@ -51,34 +52,37 @@ class Proposal(NamedTuple):
 
 
 class _Pool:
-    """The failures of several pilots on one race."""
+    """The failures of several pilots on one race, each weighed as a draw from all their mixtures together."""
 
     def __init__(self, job: Job, race: Race, settings: Settings, first_trial: int) -> None:
         self.job, self.race, self.settings, self.next_trial = job, race, settings, first_trial
         self.tried: list[tuple[Mixture, int]] = []
-        self.evidence, self.named = np.zeros((0, 3, job.problem.arms)), np.zeros(0, np.int32)
+        self.failures = Failures(np.zeros((0, 3, job.problem.arms)), np.zeros(0, np.int32), np.zeros(0))
 
     def run(self, mixture: Mixture, count: int) -> None:
-        found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}
-
-        def keep(job: Job, runs: Runs, chunk: dict[str, int]) -> dict[str, np.ndarray]:
-            found[chunk["first"]] = failures_in(job.problem, self.race, runs)
-            return {"pilots": np.ones(1)}
-
-        tilted = self.job.on(mixture.variants(self.job.problem, self.race.parts))
-        run_jobs([[tilted]], range(self.next_trial, self.next_trial + count), self.settings, keep)
-        evidence, named = zip(*(found[first] for first in sorted(found)), strict=True)
-        self.evidence, self.named = np.concatenate([self.evidence, *evidence]), np.concatenate([self.named, *named])
+        (evidence, named), old, parts = self._draw(mixture, count), self.failures, self.race.parts
         self.tried.append((mixture, count))
-        self.next_trial += count
-
-    def failures(self) -> Failures:
-        """Each is weighed as a draw from all the mixtures tried, in proportion to their trials."""
-        densities = [math.log(count) + one.log_density(self.race.parts, self.evidence) for one, count in self.tried]
-        return Failures(self.evidence, self.named, -special.logsumexp(densities, axis=0))
+        # A failure's mass is 1 over the sum of each pilot's trials times its density there.
+        earlier = np.logaddexp(-old.log_masses, math.log(count) + mixture.log_density(parts, old.evidence))
+        fresh = np.logaddexp.reduce([math.log(trials) + one.log_density(parts, evidence) for one, trials in self.tried])
+        self.failures = Failures(np.r_[old.evidence, evidence], np.r_[old.named, named], -np.r_[earlier, fresh])
 
     def log_error(self, blind: float) -> float:
-        return float(special.logsumexp(self.failures().log_masses)) if len(self.named) else blind
+        """The log of the pilots' estimate, or `blind` if they met no failure."""
+        return float(special.logsumexp(self.failures.log_masses)) if len(self.failures.named) else blind
+
+    def _draw(self, mixture: Mixture, count: int) -> tuple[Floats, NDArray[np.int32]]:
+        def found_in(job: Job, runs: Runs, chunk: dict[str, int]) -> Tally:
+            found[chunk["first"]] = failures_in(job.problem, self.race, runs)
+            return {"chunks": np.ones(1)}
+
+        found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}
+        tilted = self.job.on(mixture.variants(self.job.problem, self.race.parts))
+        run_jobs([[tilted]], range(self.next_trial, self.next_trial + count), self.settings, found_in)
+        self.next_trial += count
+        # Chunks end in any order, which must change no figure.
+        evidence, named = zip(*(found[first] for first in sorted(found)), strict=True)
+        return np.concatenate(evidence), np.concatenate(named)
 
 
 def propose(job: Job, race: Race, budgeted: bool, settings: Settings, first_trial: int) -> Proposal:
@@ -89,16 +93,16 @@ def propose(job: Job, race: Race, budgeted: bool, settings: Settings, first_tria
     scouts = ways.scouts(race, rarity, budgeted)
     for party in np.array_split(scouts, math.ceil(len(scouts) / len(likely))):
         pool.run(Mixture.even(np.resize(party, likely.shape)), _SCOUT_TRIALS)
-    for fits in range(_FITS if len(pool.named) else 0):
+    for fits in range(_FITS if len(pool.failures.named) else 0):
         if fits:
             pool.run(mixture, _PILOT_TRIALS)
-        mixture = fit(mixture, race, pool.failures(), np.concatenate([likely, scouts]))
-    adaptive = bool(np.diff(pool.evidence[:, 2], axis=0).any())
+        mixture = fit(mixture, race, pool.failures, np.concatenate([likely, scouts]))
+    adaptive = bool(np.diff(pool.failures.evidence[:, 2], axis=0).any())
     proposal, pools = Proposal(race, mixture, pool.log_error(blind=0.0), adaptive, []), [pool]
     for trimmed in ways.trimmings(race):
         pools.append(_Pool(job, trimmed, settings, pools[-1].next_trial))
         pools[-1].run(Mixture.even(ways.likely(trimmed)), _PILOT_TRIALS)
-    found = [pool.failures() for pool in pools]
+    found = [pool.failures for pool in pools]
     audits = [Witnesses(proposal.in_units(one.log_masses), proposal.weights(one.evidence)) for one in found]
     return proposal._replace(audits=audits)
 
