@@ -62,7 +62,7 @@ def test_a_target_that_is_out_of_reach_or_met_at_once_gets_a_clear_answer():
 
 
 def test_tune_looks_past_a_plateau():
-    problem = jb.Problem(jb.Bernoulli([0.5, 0.6, 0.3]), jb.Constant([1e-4, 2e-4, 3e-4]))
+    problem = jb.Problem(jb.Bernoulli([0.5, 0.6, 0.3]), jb.Constant([1e-4, 2e-4, 3e-4], scale=1))
     assert jb.tune(problem, jb.MUCB, over="alpha", budget=0.1, trials=256).best.alpha < 1e-3
 
 
@@ -75,3 +75,18 @@ def test_a_staircase_is_not_interpolated():
 def test_a_target_too_rare_to_count_is_refused_in_good_time():
     with pytest.raises(ValueError, match="too rare to count"):
         jb.rounds_needed(jb.Problem(jb.Beta([6, 5], [4, 5])), jb.Uniform(), error=1e-9)
+
+
+def test_an_error_that_starts_low_and_falls_in_teeth_is_followed_to_where_it_stays_low():
+    problem, horizons = jb.Problem(jb.Bernoulli([0.99, 0.02]), jb.Constant([1, 0.025])), np.arange(4400, 6000, 2)
+    assert jb.theory.uniform_error(problem, 2) < 0.05
+    exact = horizons[jb.theory.uniform_error(problem, horizons) > 0.05].max()
+    needed = jb.rounds_needed(problem, jb.Uniform(), error=0.05)
+    assert needed.low <= exact <= needed.high < 1.2 * needed.low
+
+
+def test_a_resampled_log_that_ties_costs_no_answer():
+    log = jb.Problem.from_samples(np.repeat(["a", "b"], 20), np.repeat([1, 0, 1, 0], [12, 8, 9, 11]))
+    needed = jb.rounds_needed(log, jb.RCB(), error=0.2, precision=0.1)
+    assert needed.rounds == jb.rounds_needed(log, jb.RCB(), error=0.2, precision=0.1, resamples=0).rounds > 2
+    assert needed.resampled_high is None and "resampled logs tie" in needed.note
