@@ -43,16 +43,15 @@ if __name__ == "__main__":
         loses = (found.Auto.values[:, None] - found > 2 * np.hypot(noise.Auto.values[:, None], noise)).sum()
         print(f"    Of {len(problems)} problems, those where Auto is clearly worse:", loses.to_dict(), flush=True)
     policies = [jb.OmegaUCB(), jb.BudgetedThompson(), jb.RatioUCB()]
-    for family, unit in (("bernoulli", 1), ("beta", 1), ("bernoulli", 0.001)):
+    # Where one cost is far above the usual ones, as in most logs, it sets the scale.
+    for family, scale in (("bernoulli", 1), ("beta", 1), ("bernoulli", 1000)):
         lost = []
         for seed in range(FRESH, FRESH + 8):
-            problem = jb.catalog.random(10, family, seed)
-            if unit != 1:
-                problem = jb.Problem(
-                    problem.reward, jb.Discrete([0, unit], np.c_[1 - problem.cost.mean, problem.cost.mean])
-                )
-            table = jb.regret(problem, policies, budget=2000 * unit, trials=256, progress=False).table
-            lost.append(100 * table.set_index("mechanism").regret / (2000 * unit * problem.ratios.max()))
+            problem = jb.catalog.random(10, family, seed).with_scales(cost=scale)
+            table = jb.regret(problem, policies, budget=2000, trials=256, progress=False).table
+            lost.append(100 * table.set_index("mechanism").share_lost)
         print(
-            f"% of reward lost, {family} arms, costs x {unit}:", (sum(lost) / len(lost)).round(2).to_dict(), flush=True
+            f"% of reward lost, {family} arms, cost scale {scale}:",
+            (sum(lost) / len(lost)).round(2).to_dict(),
+            flush=True,
         )

@@ -1,14 +1,135 @@
-"""How often importance sampling's 95% interval holds the exact error: `python -m benchmarks.coverage`, some minutes."""
+"""How often each kind of 95% interval holds the truth on awkward problems.
+
+`python -m benchmarks.coverage [SEED]` takes about a quarter of an hour. The seed draws the problems; the methods were
+developed on seed 0. Importance sampling and a log's summary have benchmarks of their own, `coverage_importance` and
+`coverage_summary`.
+"""
+
+import sys
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from scipy import stats
 
 import jaxbandit as jb
 
-SEEDS, ROUNDS = 200, 10_000
+SEED, EACH_KIND = 1, 8
+REPEATS, SLOW_REPEATS, TRIALS, BUDGET = 60, 6, 1000, 400
+# The truth is taken from this many other trials, so its noise is a twentieth of a sample's.
+REFERENCE_TRIALS = 400 * TRIALS
+# A run to a precision is capped well below that, and so is judged against a truth that is more precise than itself.
+MAX_TRIALS = REFERENCE_TRIALS // 20
+POLICIES = [jb.EpsilonFirst(), jb.MUCB(alpha=0.5)]
+
+
+def between(rng, low, high, size=None):
+    """Uniform in the log."""
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+def costs(rng):
+    return jb.Bernoulli(rng.uniform(0.7, 0.9) * rng.uniform(0.97, 1, 3))
+
+
+def rare_rewards(rng):
+    return jb.Problem(jb.Bernoulli(between(rng, 0.002, 0.05, 3)), costs(rng))
+
+
+def jackpots(rng):
+    """The last arm is poor, but it looks the best after a jackpot. The first may owe part of its mean to one."""
+    size, usual = between(rng, 30, 1000), np.array([0.9, rng.uniform(0.3, 0.5), 0.1])
+    rare = np.array([rng.choice([0, 0.05]), 0, between(rng, 0.003, 0.2)]) / size
+    return jb.Problem(jb.Discrete([0, 1, size], np.c_[1 - usual - rare, usual, rare]), costs(rng))
+
+
+def near_ties(rng):
+    best = rng.uniform(0.6, 0.9)
+    means = [best, best - between(rng, 1e-4, 1e-2), best - rng.uniform(0.35, 0.55)]
+    return jb.Problem(jb.Bernoulli(means), jb.Bernoulli([rng.uniform(0.8, 1)] * 3))
+
+
+def sticky(rng):
+    """So far apart that a policy stays with a wrong arm in about one trial of a thousand."""
+    best = rng.uniform(0.75, 0.95)
+    means = [best, best - rng.uniform(0.45, 0.7), between(rng, 0.01, 0.1)]
+    return jb.Problem(jb.Bernoulli(means), jb.Bernoulli([rng.choice([1, 0.9])] * 3))
+
+
+def holds(record, truth, prefix=""):
+    return record[f"{prefix}low"] <= truth <= record[f"{prefix}high"]
+
+
+def estimators_hold(problem, first_seed):
+    """For each kind of interval, whether each of its repeats held the truth."""
+    held, options = defaultdict(list), {"budget": BUDGET, "baseline": POLICIES[1], "progress": False}
+    known = jb.regret(problem, POLICIES, budget=BUDGET, trials=REFERENCE_TRIALS, seed=first_seed, progress=False)
+    truths = {"regret": known.table.regret.values, "error": known.choices @ ~problem.correct()}
+    for name, estimator, precision in (("error", jb.error_probability, 0.2), ("regret", jb.regret, 0.05)):
+        truth = truths[name]
+        for seed in range(first_seed + 1, first_seed + 1 + REPEATS):
+            records = estimator(problem, POLICIES, trials=TRIALS, seed=seed, **options).records
+            held[name] += map(holds, records, truth)
+            held[f"difference of {name}s"].append(holds(records[0], truth[0] - truth[1], "difference_"))
+        for seed in range(first_seed + 1, first_seed + 1 + 2 * SLOW_REPEATS):
+            records = estimator(problem, POLICIES, precision=precision, max_trials=MAX_TRIALS, seed=seed, **options)
+            held[f"{name} to a precision"] += map(holds, records.records, truth)
+    return held
+
+
+def planning_problems(rng):
+    """Each with a target. Uniform's exact error on them is known at every horizon."""
+    best, rare = rng.uniform(0.4, 0.8), between(rng, 0.01, 0.05)
+    yield "near ties", jb.Problem(jb.Bernoulli([best, best - rng.uniform(0.04, 0.07)])), 0.1
+    yield "rare rewards", jb.Problem(jb.Bernoulli([rare, rare * rng.uniform(0.3, 0.6)])), 0.05
+    # An arm that is cheap and seldom pays. Its error starts low, rises, and falls in teeth.
+    yield "jackpots", jb.Problem(jb.Bernoulli([0.99, rare]), jb.Constant([1, rare / rng.uniform(0.4, 0.75)])), 0.05
+    price = rng.uniform(1.5, 4)
+    yield "unequal prices", jb.Problem(jb.Bernoulli([best, best * 0.8 / price]), jb.Constant([price, 1])), 0.05
+
+
+def exact_rounds(problem, target):
+    """The horizon after the last at which Uniform's error is above the target."""
+    far = next(n for n in 2 ** np.arange(8, 20) if jb.theory.uniform_error(problem, int(n)) < target / 3)
+    return 1 + next(n for n in range(far, 1, -1) if jb.theory.uniform_error(problem, n) > target)
+
+
+def plans_hold(problem, target, first_seed):
+    exact = exact_rounds(problem, target)
+    seeds = range(first_seed, first_seed + SLOW_REPEATS)
+    plans = (jb.rounds_needed(problem, jb.Uniform(), error=target, seed=seed, progress=False) for seed in seeds)
+    return [plan.low <= exact <= plan.high for plan in plans]
+
+
+def growth(seed):
+    """The width of ordinary regret intervals at 10,000 trials, over that of Student's."""
+    problems = {"xia2016": jb.catalog.xia2016()} | {i: jb.catalog.random(10, seed=100 * seed + i) for i in range(6)}
+    policies = [jb.Uniform(), jb.BGreedy(), jb.MUCB(), jb.BudgetUCB(), jb.OmegaUCB(), jb.BudgetedThompson()]
+    table = jb.regret(problems, policies, budget=[100, 1000], seed=seed, progress=False).table
+    table["growth"] = (table.high - table.low) / (2 * stats.t.ppf(0.975, 9999) * table.stderr)
+    return table.groupby(["mechanism", "budget"]).growth.agg(["median", "max"])
+
+
+def main(seed=SEED):
+    rng, rows = np.random.default_rng(seed), []
+    for number in range(EACH_KIND):
+        first_seed = 1000 * (EACH_KIND * seed + number)
+        for offset, make in enumerate((rare_rewards, jackpots, near_ties, sticky)):
+            for interval, held in estimators_hold(make(rng), first_seed + 100 * offset).items():
+                rows.append((interval, make.__name__.replace("_", " "), sum(held), len(held)))
+        for offset, (name, problem, target) in enumerate(planning_problems(rng)):
+            held = plans_hold(problem, target, first_seed + 100 * offset)
+            rows.append(("rounds_needed", name, sum(held), len(held)))
+    found = pd.DataFrame(rows, columns=["interval", "problems", "held", "of"])
+    totals = found.groupby("interval")[["held", "of"]].sum()
+    by_kind = found.groupby(["interval", "problems"])[["held", "of"]].sum()
+    totals["share"], totals["worst problem"] = (
+        totals.held / totals.of,
+        (found.held / found.of).groupby(found.interval).min(),
+    )
+    print(totals.join((by_kind.held / by_kind.of).unstack()).round(3).to_string(na_rep=""), flush=True)
+    print(growth(seed).round(2).to_string())
+
 
 if __name__ == "__main__":
-    problem = jb.Problem(jb.Bernoulli([0.6, 0.5, 0.45, 0.4, 0.5]), jb.Bernoulli([0.4, 0.5, 0.5, 0.6, 0.7]))
-    exact, covered, reliable = jb.theory.uniform_error(problem, ROUNDS), 0, 0
-    for seed in range(SEEDS):
-        (row,) = jb.error_probability(problem, jb.Uniform(), rounds=ROUNDS, seed=seed, method="importance").records
-        reliable += row["reliable"]
-        covered += row["reliable"] and row["low"] <= exact <= row["high"]
-    print(f"{reliable} of {SEEDS} intervals were reliable, and {covered} of those held the exact {exact:.3g}")
+    main(*map(int, sys.argv[1:]))

@@ -67,6 +67,13 @@ def logged(n):
     assert jb.error_probability(problem, jb.Uniform(), rounds=100).records[0]["error"] == 0
 
 
+def probabilities(n):
+    """Of a Discrete law with 50,000 values."""
+    arms = -(-n // 50_000)
+    law = jb.Discrete(np.arange(50_000), np.broadcast_to(1 / 50_000, (arms, 50_000)))
+    assert jb.error_probability(jb.Problem(law), jb.Uniform(), rounds=arms, trials=32).pulls.sum() == arms
+
+
 def seed(n):
     assert jb.simulate(TWO, jb.Uniform(), rounds=10, seed=n).ok.all()
 
@@ -80,6 +87,7 @@ LIMITS = {
     "rows": (10_000, rows),
     "simulate": (10**8, simulated),
     "log": (10**7, logged),
+    "probabilities": (10**8, probabilities),
     "seed": (2**32 - 1, seed),
 }
 

@@ -114,7 +114,11 @@ def regrets(problem, policy, budget, trials, seed):
     while len(spent):
         t += 1
         if kind is jb.BudgetedThompson:
-            slot = (rng.beta(1 + paid, 1 + n - paid) / rng.beta(1 + charged, 1 + n - charged)).argmax(1)
+            reward, cost = (
+                (law.mean / law.scale)[arm_at] if isinstance(law, jb.Constant) else rng.beta(1 + ones, 1 + n - ones)
+                for law, ones in ((problem.reward, paid), (problem.cost, charged))
+            )
+            slot = (reward / cost).argmax(1)
         elif t <= arms:
             slot = t - 1
         elif kind is jb.BGreedy:

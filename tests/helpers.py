@@ -98,5 +98,15 @@ def laws(family, arms, least=0):
     return st.lists(st.sampled_from([0.5, 0.5, 0.25, 0.875, 0.0625, least, 1]), min_size=arms, max_size=arms).map(make)
 
 
+def logged_rows(arms):
+    """[arms, 4 rows, reward and cost], with a cost in every arm's first row."""
+    cells = st.lists(st.sampled_from([0, 0, 0.25, 1, 30]), min_size=arms * 8, max_size=arms * 8)
+    return cells.map(lambda cells: np.reshape(cells, (arms, 4, 2)) + np.outer([1, 0, 0, 0], [0, 0.5]))
+
+
+def log_of(rows):
+    return jb.Problem.from_samples(np.arange(len(rows)).repeat(4), *rows.reshape(-1, 2).T)
+
+
 def kl(x, y):
     return x * math.log(x / y) + (1 - x) * math.log((1 - x) / (1 - y))

@@ -49,7 +49,11 @@ def best(arms, score, rng):
 def choose(policy, s, rng):
     arms, t = range(len(s.n)), sum(s.n) + 1
     if isinstance(policy, jb.BudgetedThompson):
-        return best(arms, lambda i: ratio(*(rng.betavariate(1 + k, 1 + s.n[i] - k) for k in s.ones[i])), rng)
+
+        def belief(law, arm, ones):
+            return law.mean[arm] if isinstance(law, jb.Constant) else rng.betavariate(1 + ones, 1 + s.n[arm] - ones)
+
+        return best(arms, lambda i: ratio(*map(belief, s.laws, (i, i), s.ones[i])), rng)
     if s.known and isinstance(policy, jb.KUBE | jb.FractionalKUBE | jb.EpsilonFirst):
         arms = [arm for arm in arms if s.known[arm] <= s.left + 1e-9]
     if not arms:
@@ -83,6 +87,7 @@ def one_trial(problem, policy, budget, rng):
     s = SimpleNamespace(n=zeros[:], reward=zeros[:], cost=zeros[:], ones=[(0, 0)] * problem.arms, settled=None)
     s.budget, s.left, s.order = budget, budget, [rng.random() for _ in zeros]
     s.known = isinstance(problem.cost, jb.Constant) and problem.cost.mean.tolist()
+    s.laws = problem.reward, problem.cost
     laws = [(isinstance(law, jb.Constant), law.mean.tolist()) for law in (problem.reward, problem.cost)]
     while s.left > 1e-9 and (arm := choose(policy, s, rng)) is not None:
         reward, cost = (means[arm] if fixed else float(rng.random() < means[arm]) for fixed, means in laws)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import jaxbandit as jb
 from jaxbandit.mechanisms.registry import BUILT_IN
-from tests.helpers import assert_same_means, laws
+from tests.helpers import assert_same_means, laws, log_of, logged_rows
 
 ARMS = 5
 # Each compilation takes seconds, so each mechanism meets one pair of families, and every pair meets several.
@@ -30,12 +30,8 @@ def problems(draw, reward, cost):
     """A problem, and the same with its arms in another order."""
     order = np.array(draw(st.permutations(range(ARMS))))
     if reward == "log":
-        rows = np.array(draw(st.lists(st.sampled_from([0, 0, 0.25, 1, 30]), min_size=ARMS * 8, max_size=ARMS * 8)))
-        rows = rows.reshape(ARMS, 4, 2) + np.outer([1, 0, 0, 0], [0, 0.5])
-        both = [
-            jb.Problem.from_samples(np.arange(ARMS).repeat(4), *one.reshape(-1, 2).T) for one in (rows, rows[order])
-        ]
-        return *both, order
+        rows = draw(logged_rows(ARMS))
+        return log_of(rows), log_of(rows[order]), order
     problem = jb.Problem(draw(laws(reward, ARMS)), draw(laws(cost, ARMS, least=0.0625)))
 
     def reordered(law):

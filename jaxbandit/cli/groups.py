@@ -16,6 +16,8 @@ class Source:
     cost_means: o.CostMeans = None
     reward_law: o.RewardLaw = None
     cost_law: o.CostLaw = None
+    reward_scale: o.RewardScale = None
+    cost_scale: o.CostScale = None
     log: o.Logs = None
     arm: o.ArmColumns = None
     reward: o.RewardColumn = None

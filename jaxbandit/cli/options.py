@@ -24,6 +24,12 @@ RewardMeans = Annotated[str | None, _option("Problem", "LIST", "Your own arms' m
 CostMeans = Annotated[str | None, _option("Problem", "LIST", "Their mean costs. Without it every pull costs 1.")]
 RewardLaw = Annotated[str | None, _option("Problem", "LAW", "bernoulli (the default), beta or constant.")]
 CostLaw = Annotated[str | None, _option("Problem", "LAW", "bernoulli (the default), beta or constant.")]
+RewardScale = Annotated[
+    float | None, _option("Problem", "BOUND", "The most that a pull could pay. By default, the largest reward.")
+]
+CostScale = Annotated[
+    float | None, _option("Problem", "BOUND", "The most that a pull could cost. By default, the largest cost.")
+]
 
 Logs = Annotated[list[Path] | None, _option("Log", "FILE", "A CSV file whose rows are pulls. Repeat it for several.")]
 ArmColumns = Annotated[list[str] | None, _option("Log", "COLUMN", "What names the arm. Repeat it for several.")]

@@ -51,6 +51,15 @@ def horizons(rounds: str | None, budget: str | None) -> dict[str, Any]:
 
 def problems(source: Source) -> Problem | dict[str, Problem]:
     """For a log, its summary is shown first."""
+
+    def scaled(problem: Problem) -> Problem:
+        return problem.with_scales(reward=source.reward_scale, cost=source.cost_scale)
+
+    found = _unscaled_problems(source)
+    return {name: scaled(one) for name, one in found.items()} if isinstance(found, dict) else scaled(found)
+
+
+def _unscaled_problems(source: Source) -> Problem | dict[str, Problem]:
     own = any(one is not None for one in (source.reward_means, source.cost_means, source.reward_law, source.cost_law))
     if own + bool(source.problem) + bool(source.log) > 1:
         raise ValueError("give either --problem, or --log, or your own means and laws, not both")

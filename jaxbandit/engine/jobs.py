@@ -48,6 +48,7 @@ class Job(NamedTuple):
     given: list[Mechanism]  # as the user wrote them
     mechanisms: list[Mechanism]  # prepared
     points: range
+    kind: str  # of horizon
     horizons: list[Any]
     driver: Driver
     top: int
@@ -66,6 +67,11 @@ class Job(NamedTuple):
     @property
     def draws_sums_at_once(self) -> bool:
         return isinstance(self.driver, Phases) and self.driver.draws.way != "pulls"
+
+    @property
+    def may_stop(self) -> bool:
+        """Whether a user's code chooses each pull, and so may end a trial before its horizon."""
+        return isinstance(self.driver, Stepwise) and has_own(self.mechanisms[0], "step", "stray")
 
     def on(self, variants: Variants) -> "Job":
         """The same job on variants of its problem. Their tables are larger, which can change the best way to draw."""
@@ -131,12 +137,8 @@ def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[
         prepared = [point.prepare(problem, tasks[h]) for point in grid]
         driver = _driver(problem, prepared[0], tasks[h : h + together])
         for v in range(0, len(grid), values):
-            part = slice(v, v + values)
-            jobs.append(
-                Job(
-                    problem, grid[part], prepared[part], range(len(grid))[part], distinct[h : h + together], driver, top
-                )
-            )
+            part, shared = slice(v, v + values), distinct[h : h + together]
+            jobs.append(Job(problem, grid[part], prepared[part], range(len(grid))[part], kind, shared, driver, top))
     return jobs
 
 
@@ -145,7 +147,7 @@ def _check_budgets(problem: Problem, budgets: list[float]) -> None:
     cheapest = problem.cost.mean.argmin()
     if (rounds := budgets[-1] / problem.cost.mean[cheapest]) > checks.MAX_ROUNDS * (1 + 1e-12):
         raise ValueError(
-            f"a budget of {budgets[-1]:g} buys {rounds:.3g} pulls of arm {problem.names[cheapest]}, "
+            f"a budget of {budgets[-1]:g} buys {rounds:.3g} pulls of arm {problem.shown(cheapest)}, "
             f"and the limit is {checks.MAX_ROUNDS:,} rounds a trial"
         )
     if budgets[0] < SMALLEST_MEAN * problem.cost.scale:

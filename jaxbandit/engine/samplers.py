@@ -180,7 +180,7 @@ def check_resolution(problem: Problem) -> None:
             probs, values = (law.probs, law.values) if isinstance(law, Discrete) else (law.mean[:, None], np.ones(1))
             for arm in np.flatnonzero((probs * (probs < _RAREST)) @ values > 1e-3 * law.mean)[:1]:
                 raise ValueError(
-                    f"arm {problem.names[arm]}'s mean {role} rests on a probability below {_RAREST:g}, "
+                    f"arm {problem.shown(arm)}'s mean {role} rests on a probability below {_RAREST:g}, "
                     "which 32-bit sampling cannot resolve; round it to 0, or count a batch of pulls as one"
                 )
 

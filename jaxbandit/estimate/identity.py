@@ -66,7 +66,7 @@ def _version_1_scales(jobs: list[Job]) -> str | None:
             if law.scale != (old := files.version_1_scale(law)):
                 return (
                     f"it ran with a scale of {old:.17g} for the {role}, where the scale is now {law.scale:g}; "
-                    f"to go on from it, give that law scale={old:.17g}"
+                    f"to go on from it, give that law scale={old:.17g} (--{role}-scale {old:.17g})"
                 )
     return None
 

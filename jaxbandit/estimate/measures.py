@@ -5,9 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from jaxbandit.estimate.tally import Tally, basics, binades, moments, total, variance
-from jaxbandit.problems.problem import SAME_RATIO, Problem
+from jaxbandit.engine import resolution
+from jaxbandit.engine.jobs import Job
+from jaxbandit.estimate import unseen
+from jaxbandit.estimate.tally import Tally, basics, binades, ceiling, moments, total, variance
+from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.problem import SAME_RATIO, Problem, check_costs
 from jaxbandit.results import intervals
+from jaxbandit.results.result import Row
 
 Figures = dict[str, Any]
 
@@ -17,6 +22,10 @@ class Errors:
     confidence: float
     tolerance: float = 0.0
     name: ClassVar[str] = "error"
+
+    def check(self, job: Job) -> None:
+        """Refuse a job whose figure would be decided by rounding."""
+        resolution.check_rivals(job, self.tolerance)
 
     def values(self, problem: Problem, runs: Any) -> np.ndarray:
         if runs.several is None:
@@ -42,7 +51,10 @@ class Errors:
             | {"mean_spend": float(total(tally["spend"])) / trials}
         )
 
-    def difference(self, problem: Problem, tally: Tally) -> Figures:
+    def row_figures(self, row: Row, kind: str, tally: Tally) -> Figures:
+        return self.figures(row.problem, tally)
+
+    def difference(self, row: Row, kind: str, tally: Tally, base: Row, base_tally: Tally) -> Figures:
         worse, better = (int(total(tally[side][0])) for side in ("above", "below"))
         return intervals.paired_counts(worse, better, trials_in(tally), self.confidence)
 
@@ -53,6 +65,11 @@ class Regret:
     tolerance: ClassVar[float] = 0.0
     name: ClassVar[str] = "regret"
 
+    def check(self, job: Job) -> None:
+        check_costs(job.problem)
+        # Mistaking an arm hardly moves the regret if another arm loses a thousand times as much.
+        resolution.check_rivals(job, job.problem.losses.max() / 1000)
+
     def values(self, problem: Problem, runs: Any) -> Any:
         """In units of the worst pull, so that the squares fit; an arm at a time, so that the order is fixed."""
         weights = problem.shortfalls / (problem.shortfalls.max() or 1)
@@ -62,22 +79,27 @@ class Regret:
         reward = binades(runs.reward_sum.sum(2, dtype=np.float64))
         return basics(runs) | {"regret": moments(self.values(problem, runs)), "reward": reward}
 
-    def figures(self, problem: Problem, tally: Tally) -> Figures:
-        trials, shortfalls = trials_in(tally), problem.shortfalls
-        mean = float((tally["pulls"] / trials).astype(float) @ shortfalls)
-        stderr = float(shortfalls.max()) * (variance(trials, tally["regret"]) / trials) ** 0.5
-        low, high = intervals.student(mean, stderr, trials, self.confidence)
+    def row_figures(self, row: Row, kind: str, tally: Tally) -> Figures:
+        problem, trials, pulls = row.problem, trials_in(tally), mean_pulls(tally)
+        mean = float(pulls @ problem.shortfalls)
+        stderr = float(problem.shortfalls.max()) * (variance(trials, tally["regret"]) / trials) ** 0.5
+        low, high = unseen.interval(mean, stderr, trials, self.confidence, _reach(row, kind, tally))
+        # What the same spend would earn at the best ratio is the regret plus the reward that is expected.
+        attainable = mean + float(pulls @ problem.reward.mean)
         return (
             {"trials": trials, "regret": mean, "stderr": stderr, "low": 0.0 if low < 0 else low, "high": high}
             | {"mean_reward": float(total(tally["reward"])) / trials}
-            | {"mean_rounds": tally["pulls"].sum() / trials}
+            | {"mean_rounds": tally["pulls"].sum() / trials, "share_lost": mean / (attainable or 1)}
         )
 
-    def difference(self, problem: Problem, tally: Tally) -> Figures:
-        trials, unit = trials_in(tally), float(problem.shortfalls.max())
+    def difference(self, row: Row, kind: str, tally: Tally, base: Row, base_tally: Tally) -> Figures:
+        trials, unit = trials_in(tally), float(row.problem.shortfalls.max())
         mean = unit * float(total(tally["above"][0]) - total(tally["below"][0])) / trials
         stderr = unit * (variance(trials, tally["above"], tally["below"]) / trials) ** 0.5
-        low, high = intervals.student(mean, stderr, trials, self.confidence)
+        # The difference rises when this row has a rare bad trial or the baseline a rare good one, and the reverse.
+        own, other = _reach(row, kind, tally), _reach(base, kind, base_tally)
+        reach = unseen.Reach(max(own.below, other.above), max(own.above, other.below))
+        low, high = unseen.interval(mean, stderr, trials, self.confidence, reach)
         return {"difference": mean, "difference_low": low, "difference_high": high}
 
 
@@ -86,3 +108,12 @@ Measure = Errors | Regret
 
 def trials_in(tally: Tally) -> int:
     return int(tally["trials"])
+
+
+def mean_pulls(tally: Tally) -> Floats:
+    return (tally["pulls"] / trials_in(tally)).astype(float)
+
+
+def _reach(row: Row, kind: str, tally: Tally) -> unseen.Reach:
+    worst_seen = ceiling(tally["regret"][0]) * row.problem.shortfalls.max()
+    return unseen.regret_reach(row, kind, mean_pulls(tally), tally["choices"] > 0, worst_seen)

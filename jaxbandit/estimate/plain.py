@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.engine.jobs import Job
+from jaxbandit.estimate import stopping
 from jaxbandit.estimate.chunks import run_jobs
 from jaxbandit.estimate.ledger import ledger_for
 from jaxbandit.estimate.measures import Figures, Measure
@@ -13,7 +14,6 @@ from jaxbandit.estimate.remote import run_remotely
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import Tally, add, moments
-from jaxbandit.problems.problem import check_costs
 from jaxbandit.results.result import Result
 
 
@@ -23,22 +23,21 @@ def estimate(study: Study, measure: Measure, settings: Settings) -> Result:
     for trials in settings.batches():
         for row, tally in zip(rows, tally_rows(study, rows, measure, settings, trials), strict=True):
             tallies[row] = tally = add(tallies[row], tally) if row in tallies else tally
-            problem = study.rows[row].problem
-            figures[row] = settings.judged(measure.figures(problem, tally), measure.name)
-            if settings.precision and measure.name == "error" and problem.correct(measure.tolerance).all():
+            figures[row] = settings.judged(measure.row_figures(study.rows[row], study.kind, tally), measure.name)
+            if settings.precision and study.rows[row].problem.correct(measure.tolerance).all():
                 figures[row]["reached"] = True  # No arm is wrong, so more trials would tell nothing.
-            if study.baselines:
-                figures[row] |= measure.difference(problem, tally)
         if not (rows := [row for row in rows if not figures[row].get("reached", True)]):
             break
+    for row, base in enumerate(study.baseline_rows()):
+        difference = measure.difference(study.rows[row], study.kind, tallies[row], study.rows[base], tallies[base])
+        figures[row] |= dict.fromkeys(difference, 0.0) if row == base else difference
     return study.result(measure, settings, list(figures.values()), list(tallies.values()))
 
 
 def tally_rows(study: Study, rows: list[int], measure: Measure, settings: Settings, trials: range) -> list[Tally]:
     """The tallies of some rows over a range of trial numbers."""
-    if measure.name == "regret":
-        for job in study.jobs:
-            check_costs(job.problem)
+    for job in study.jobs:
+        measure.check(job)
     wanted = dict.fromkeys(study.places[row][0] for row in rows)
     groups = [[number] for number in wanted]
     if study.baselines:
@@ -63,7 +62,7 @@ def tally_rows(study: Study, rows: list[int], measure: Measure, settings: Settin
 
 
 def _tally(measure: Measure, paired: bool, job: Job, runs: Any, notes: dict[Any, Any]) -> Tally:
-    tally = measure.tally(job.problem, runs)
+    tally = measure.tally(job.problem, runs) | (stopping.tally(job, runs) if job.may_stop else {})
     if not paired:
         return tally
     values = measure.values(job.problem, runs)

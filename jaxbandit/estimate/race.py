@@ -13,6 +13,7 @@ from jaxbandit.estimate.settings import SPARE_TRIALS, Settings
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.estimate.tally import Tally, add
 from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.problems.laws import Floats
 from jaxbandit.results.result import Row
 from jaxbandit.results.text import Records
 
@@ -33,6 +34,7 @@ class Race:
     def __post_init__(self) -> None:
         self.tallies: dict[float, list[Tally]] = {}
         self.scores: dict[float, tuple[float, float]] = {}  # the mean and its standard error
+        self.shown: dict[float, tuple[float, float]] = {}  # the same, as a result's table defines the figure
 
     def at(self, value: float) -> Mechanism:
         change: dict[str, Any] = {self.over: value}
@@ -90,7 +92,7 @@ class Race:
         name = "error" if self.measure.name == "error" else "share_lost"
         return [
             {self.over: value, "trials": trials_in(self.tallies[value][0]), name: score, "stderr": noise}
-            for value, (score, noise) in sorted(self.scores.items())
+            for value, (score, noise) in sorted(self.shown.items())
         ]
 
     def _extend(self, values: list[float], trials: range) -> None:
@@ -105,18 +107,26 @@ class Race:
             ]
             more = [tally for _, tally in rows]
             self.tallies[value] = list(map(add, self.tallies[value], more)) if value in self.tallies else more
-            scores, noises = np.transpose(
-                [self._score(row, tally) for (row, _), tally in zip(rows, self.tallies[value], strict=True)]
-            )
-            self.scores[value] = float(scores.mean()), float(np.sqrt((noises**2).mean()))
+            self._score(value, [row for row, _ in rows], study.kind)
 
-    def _score(self, row: Row, tally: Tally) -> tuple[float, float]:
-        """The error, or the share of the attainable reward that is lost; and its noise."""
-        unit = (
-            1.0
-            if self.measure.name == "error"
-            else row.attainable("budget" if self.rounds is None else "rounds") or 1.0
-        )
-        figures = self.measure.figures(row.problem, tally)
-        # From the interval, which unlike `stderr` is not 0 when no error has been seen yet.
-        return figures[self.measure.name] / unit, (figures["high"] - figures["low"]) / 3.92 / unit
+    def _score(self, value: float, rows: list[Row], kind: str) -> None:
+        figures = [self.measure.row_figures(row, kind, one) for row, one in zip(rows, self.tallies[value], strict=True)]
+
+        def column(name: str) -> Floats:
+            return np.array([one[name] for one in figures])
+
+        if self.measure.name == "error":
+            # The noise comes from the interval, which unlike `stderr` is not 0 when no error has been seen yet.
+            noise = (column("high") - column("low")) / 3.92
+            self.scores[value] = self.shown[value] = _pooled(column("error"), noise)
+            return
+        # Values are ranked in a unit that they all share. What `share_lost` divides by depends on what each spends.
+        regret, noise = column("regret"), column("stderr")
+        unit = np.array([row.attainable(kind) or 1.0 for row in rows])
+        self.scores[value] = _pooled(regret / unit, noise / unit)
+        self.shown[value] = _pooled(column("share_lost"), noise * column("share_lost") / np.where(regret, regret, 1))
+
+
+def _pooled(scores: Floats, noises: Floats) -> tuple[float, float]:
+    """The mean over a value's rows. They share their trials, so their noise is not taken to average out."""
+    return float(scores.mean()), float(np.sqrt((noises**2).mean()))

@@ -11,6 +11,9 @@ from jaxbandit.engine.tiling import cores, local_devices
 # Pilots and searches number their trials from here, so that what is reported comes from fresh ones.
 SPARE_TRIALS = checks.MAX_TRIALS
 BATCH = 1024
+# Trials that all agree have shown nothing of their spread yet. Such a row goes on until it does, or until its
+# interval, which is then all allowance for unseen trials, is this many times narrower than was asked.
+_WARY = 100
 
 
 @dataclass(frozen=True)
@@ -79,4 +82,5 @@ class Settings:
         """The figures, with whether they have the precision if one was asked for."""
         if self.precision is None:
             return figures
-        return figures | {"reached": bool((figures["high"] - figures["low"]) / 2 <= self.precision * figures[measure])}
+        wanted = self.precision * figures[measure] / (_WARY if figures["stderr"] == 0 else 1)
+        return figures | {"reached": bool((figures["high"] - figures["low"]) / 2 <= wanted)}

@@ -11,6 +11,7 @@ import scipy
 import jaxbandit
 from jaxbandit import checks
 from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
+from jaxbandit.estimate import stopping
 from jaxbandit.estimate.measures import Figures, Measure
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.tally import Tally
@@ -29,11 +30,21 @@ class Study(NamedTuple):
     baselines: list[tuple[list[int], list[int]]]
     """If there is a baseline, for each problem: the baseline's jobs, and the other jobs."""
 
+    baseline: Mechanism | None
+
+    def baseline_rows(self) -> list[int]:
+        """For each row, the baseline's row on the same problem and horizon. Empty if there is no baseline."""
+        if self.baseline is None:
+            return []
+        keys = [(row.problem_name, row.horizon) for row in self.rows]
+        found = {keys[number]: number for number, row in enumerate(self.rows) if row.mechanism == self.baseline}
+        return [found[key] for key in keys]
+
     def result(self, measure: Measure, settings: Settings, figures: list[Figures], tallies: list[Tally]) -> Result:
-        if measure.name == "regret":
+        if any(job.may_stop for job in self.jobs):
             figures = [
-                one | {"share_lost": one["regret"] / (row.attainable(self.kind) or 1)}
-                for row, one in zip(self.rows, figures, strict=True)
+                one | stopping.figures(self.jobs[job], row.horizon, tally)
+                for one, row, tally, (job, _, _) in zip(figures, self.rows, tallies, self.places, strict=True)
             ]
         made_with = {module.__name__: module.__version__ for module in (jaxbandit, jax, np, scipy)}
         made_with["device"] = settings.devices[0].device_kind if settings.executor is None else "those of an executor"
@@ -63,7 +74,7 @@ def plan_study(
     points = sum(math.prod(map(len, mechanism.swept.values())) for mechanism in mechanisms)
     if (size := len(problems) * points * len(horizons)) > checks.MAX_ROWS:
         raise ValueError(f"the study would have {size:,} rows, and the limit is {checks.MAX_ROWS:,}; split it up")
-    study = Study(kind, [], [], [], [])
+    study = Study(kind, [], [], [], [], baseline)
     for name, one in problems.items():
         start, base = len(study.jobs), []
         for mechanism in mechanisms:

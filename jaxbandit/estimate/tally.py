@@ -20,7 +20,8 @@ def basics(runs: Any) -> Tally:
 
 
 def add(first: Tally, second: Tally) -> Tally:
-    return {name: first[name] + second[name] for name in first}
+    """A count that only one of them has, as when a checkpoint is older than the count, is kept as it is."""
+    return first | second | {name: first[name] + second[name] for name in first if name in second}
 
 
 def binades(values: np.ndarray) -> NDArray[np.uint64]:
@@ -34,6 +35,12 @@ def total(sums: NDArray[np.uint64]) -> Fraction:
     return Fraction(
         sum(int(sums[exponent]) << exponent for exponent in np.flatnonzero(sums).tolist() if exponent), 2**150
     )
+
+
+def ceiling(sums: NDArray[np.uint64]) -> float:
+    """A bound on the values in one row of `binades`, at most twice the largest."""
+    exponent = int(np.flatnonzero(sums).max(initial=0))
+    return 2.0 ** (exponent - 126) if exponent else 0.0
 
 
 def moments(values: np.ndarray) -> NDArray[np.uint64]:

@@ -1,6 +1,7 @@
 """Budgeted Thompson sampling of Xia et al. (2015)."""
 
 from functools import reduce
+from operator import and_
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -43,7 +44,7 @@ class BudgetedThompson(Mechanism):
         draws = jnp.where(fresh > 0, fresh, spares)
         reward = draws[0] if stats.reward_is_random else stats.reward_mean
         cost = draws[-1] if stats.cost_is_random else stats.cost_mean
-        drawn = reduce(jnp.logical_and, draws > 0, True)
+        drawn = reduce(and_, draws > 0, jnp.array(True))
         arm = choose.best(jnp.where(drawn, jnp.where(reward == 0, 0, reward / cost), jnp.nan), bits)
         waits = arm == choose.NO_ARM
         spares = state.spares.at[sides].set(jnp.where(waits, draws, jnp.where(fresh > 0, spares, 0)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -76,13 +76,17 @@ class Problem:
         return problem
 
     def summary(self, seed: int = 0) -> Any:
-        """A DataFrame of each arm's means and ratio, the best first. For a log, also its rows, and from resampling
-        them, a 95% interval for the ratio and the chance of being the best."""
+        """A DataFrame of each arm's means and ratio, the best first. For a log, also its rows, a 95% interval for
+        the ratio, the chance of being the best, and a note on an arm whose figures rest on little."""
         import pandas as pd
 
         from jaxbandit.problems.bootstrap import summary
 
         return pd.DataFrame(summary(self, whole("seed", seed, 0, MAX_SEED)))
+
+    def shown(self, arm: SupportsIndex) -> str:
+        """An arm's name for a message, quoted and escaped if it holds a character that a terminal would obey."""
+        return name if (name := self.names[arm]).isprintable() else repr(name)
 
     @property
     def arms(self) -> int:
@@ -127,7 +131,7 @@ def check_costs(problem: Problem) -> None:
     """Budgets, regret and the theorems all need every arm to cost something."""
     for arm in np.flatnonzero(problem.cost.mean == 0)[:1]:
         raise ValueError(
-            f"arm {problem.names[arm]} never costs anything, so its reward per cost is undefined; leave it out"
+            f"arm {problem.shown(arm)} never costs anything, so its reward per cost is undefined; leave it out"
         )
 
 

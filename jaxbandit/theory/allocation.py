@@ -67,7 +67,7 @@ def _check_gaps(problem: Problem, parts: list[Factor], ratios: Floats) -> None:
     blurred = (rounding + rounding[best] > (ratios[best] - ratios) / 1000) & ~problem.correct()
     for arm in np.flatnonzero(blurred)[:1]:
         raise ValueError(
-            f"arms {problem.names[best]} and {problem.names[arm]} are too close for 64-bit arithmetic to find "
+            f"arms {problem.shown(best)} and {problem.shown(arm)} are too close for 64-bit arithmetic to find "
             "their shares; leave one of them out"
         )
 

@@ -17,7 +17,7 @@ def check_bernoulli(problem: Problem) -> None:
         for arm in np.flatnonzero((law.mean == 0) | (law.mean == 1) & isinstance(law, Bernoulli))[:1]:
             raise ValueError(
                 f"the lower bound needs positive means, and probabilities below 1, "
-                f"but arm {problem.names[arm]}'s {role} is always {law.mean[arm]:g}"
+                f"but arm {problem.shown(arm)}'s {role} is always {law.mean[arm]:g}"
             )
 
 

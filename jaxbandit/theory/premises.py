@@ -10,7 +10,7 @@ def random_sides(problem: Problem) -> tuple[bool, bool]:
     """Section 6's β_λ and β_μ, if the paper's theorems apply to the problem at all."""
     check_problem(problem)
     if (tied := np.flatnonzero(problem.correct())).size > 1:
-        first, second = (problem.names[arm] for arm in tied[:2])
+        first, second = map(problem.shown, tied[:2])
         raise ValueError(f"the theorems need a single best arm, but arms {first} and {second} share the best ratio")
     check_costs(problem)
     sides = not isinstance(problem.reward, Constant), not isinstance(problem.cost, Constant)

@@ -19,3 +19,11 @@ def test_a_horizon_is_needed(cli):
         "",
         "jaxbandit: give either --rounds or --budget, to say when a trial ends\n",
     )
+
+
+def test_a_bound_can_be_stated_for_any_problem(cli):
+    line = "regret --reward-means .3,.6 --cost-means .2,.3 --cost-law constant -m m-ucb --budget 30 --format json"
+    stated, usual = (json.loads(cli(f"{line} --trials 64 {flag}")[1]) for flag in ("--cost-scale 1", ""))
+    problem = jb.Problem(jb.Bernoulli([0.3, 0.6]), jb.Constant([0.2, 0.3], scale=1))
+    assert usual != stated == jb.regret(problem, jb.MUCB(), budget=30, trials=64).records
+    assert "must be from 0.3 to" in cli(f"{line} --cost-scale 0.1")[2]

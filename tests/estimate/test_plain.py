@@ -40,7 +40,12 @@ def test_differences_are_paired_trial_by_trial():
     )
     np.testing.assert_allclose(errors.difference, (wrong - np.tile(wrong[2:4], (3, 1))).mean(1))
     for row in (0, 1, 4, 5):
-        interval = stats.ttest_rel(regrets[row], regrets[2 + row % 2]).confidence_interval()
+        own, other = regrets[row], regrets[2 + row % 2]
+        mean, half = (own - other).mean(), np.ptp(stats.ttest_rel(own, other).confidence_interval()) / 2
+        # In an unseen trial, either mechanism may have no regret, or stay with the worst arm.
+        worst, unseen = options["rounds"][row % 2] * TINY.shortfalls.max(), 1 - 0.05 ** (1 / 64)
+        below, above = max(own.mean(), worst - other.mean()), max(other.mean(), worst - own.mean())
+        interval = mean - np.hypot(half, unseen * below), mean + np.hypot(half, unseen * above)
         np.testing.assert_allclose(losses[["difference_low", "difference_high"]].values[row], interval, rtol=1e-5)
     assert not losses.difference[2:4].any()
 

@@ -16,7 +16,10 @@ def test_the_figures_are_those_of_simulates_trials_in_the_users_units():
     table = jb.regret(problem, jb.BGreedy(), confidence=0.9, workers=1, **options).table
     runs = jax.device_get(jb.simulate(problem, jb.BGreedy(), **options))
     regrets = runs.pulls[:, 1] * (8 * 2.5 - 8)
-    expected = [regrets.mean(), stats.sem(regrets), *stats.ttest_1samp(regrets, 0).confidence_interval(0.9)]
+    mean, half = regrets.mean(), stats.sem(regrets) * stats.t.ppf(0.95, 63)
+    # An unseen trial may have no regret, or spend the whole budget and one pull more on the worse arm.
+    below, above = (1 - 0.1 ** (1 / 64)) * np.array([mean, (301 / 8 + 1) * 12 - mean])
+    expected = [mean, stats.sem(regrets), mean - np.hypot(half, below), mean + np.hypot(half, above)]
     columns = ["regret", "stderr", "low", "high", "mean_reward", "mean_rounds"]
     assert list(table) == ["mechanism", "alpha", "budget", "trials", *columns, "share_lost", "oracle"]
     np.testing.assert_allclose(table[columns].values[0], [*expected, runs.reward_sum.sum() / 64, runs.pulls.sum() / 64])

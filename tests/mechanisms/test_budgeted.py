@@ -88,9 +88,16 @@ def test_policies_for_known_costs_pull_only_what_they_can_afford(policy, budget)
     assert (spent <= budget * (1 + 1e-6)).all() and (spent > budget - 0.25).all()
 
 
-def test_thompson_counts_a_constant_reward_as_a_coin():
+def test_thompson_knows_a_constant_reward():
     problem = jb.Problem(jb.Constant([0.3, 0.3, 0.7]), jb.Bernoulli([0.4, 0.8, 0.9]))
     assert_like_the_oracle(problem, jb.BudgetedThompson(), 40, trials=4 * TRIALS)
+
+
+def test_with_unit_costs_thompson_is_the_classical_rule():
+    problem = jb.Problem(jb.Bernoulli([0.9, 0.8, 0.8, 0.7, 0.5, 0.5, 0.4, 0.3, 0.2, 0.1]))
+    found = jb.regret(problem, jb.BudgetedThompson(), rounds=1000, trials=4000).records[0]
+    # An independent float64 simulation gives 34.4, with a standard error of 0.14.
+    assert abs(found["regret"] - 34.4) <= 4 * math.hypot(found["stderr"], 0.14)
 
 
 @pytest.mark.parametrize("policy", POLICIES, ids=repr)
