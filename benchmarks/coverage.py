@@ -105,7 +105,8 @@ def growth(seed):
     """The width of ordinary regret intervals at 10,000 trials, over that of Student's."""
     problems = {"xia2016": jb.catalog.xia2016()} | {i: jb.catalog.random(10, seed=100 * seed + i) for i in range(6)}
     policies = [jb.Uniform(), jb.BGreedy(), jb.MUCB(), jb.BudgetUCB(), jb.OmegaUCB(), jb.BudgetedThompson()]
-    table = jb.regret(problems, policies, budget=[100, 1000], seed=seed, progress=False).table
+    studies = (problems, [100, 1000]), (dict(list(problems.items())[:2]), 10_000)
+    table = pd.concat(jb.regret(some, policies, budget=n, seed=seed, progress=False).table for some, n in studies)
     table["growth"] = (table.high - table.low) / (2 * stats.t.ppf(0.975, 9999) * table.stderr)
     return table.groupby(["mechanism", "budget"]).growth.agg(["median", "max"])
 

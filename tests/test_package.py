@@ -25,7 +25,7 @@ assert not {"pandas", "matplotlib", "optax"} & set(sys.modules)
 
 def test_imports_point_down_the_layers():
     for depth, layer in enumerate(LAYERS):
-        for path in (ROOT / "jaxbandit" / layer).glob("*.py"):
+        for path in (ROOT / "jaxbandit" / layer).rglob("*.py"):
             modules = {
                 node.module for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)
             }

@@ -136,7 +136,7 @@ class Result:
     def warnings(self) -> Iterator[str]:
         """The end of `caption`: a line for each kind of row that is less sure than was asked."""
         for column, trouble in (
-            ("reliable", "has importance weights that cannot be trusted, and only a wide interval"),
+            ("reliable", "has importance weights that cannot be trusted, so its interval comes from plain counting"),
             ("reached", "did not reach the precision within max_trials"),
         ):
             if rows := [str(number) for number, one in enumerate(self.figures) if not one.get(column, True)]:
