@@ -20,7 +20,7 @@ REPEATS, SLOW_REPEATS, TRIALS, BUDGET = 60, 6, 1000, 400
 REFERENCE_TRIALS = 400 * TRIALS
 # A run to a precision is capped well below that, and so is judged against a truth that is more precise than itself.
 MAX_TRIALS = REFERENCE_TRIALS // 20
-POLICIES = [jb.EpsilonFirst(), jb.MUCB(alpha=0.5)]
+INDEX_POLICIES = [jb.MUCB(alpha=0.5), jb.CUCB(alpha=0.5), jb.OmegaUCB(), jb.BGreedy()]
 
 
 def between(rng, low, high, size=None):
@@ -60,19 +60,19 @@ def holds(record, truth, prefix=""):
     return record[f"{prefix}low"] <= truth <= record[f"{prefix}high"]
 
 
-def estimators_hold(problem, first_seed):
+def estimators_hold(problem, policies, first_seed):
     """For each kind of interval, whether each of its repeats held the truth."""
-    held, options = defaultdict(list), {"budget": BUDGET, "baseline": POLICIES[1], "progress": False}
-    known = jb.regret(problem, POLICIES, budget=BUDGET, trials=REFERENCE_TRIALS, seed=first_seed, progress=False)
+    held, options = defaultdict(list), {"budget": BUDGET, "baseline": policies[1], "progress": False}
+    known = jb.regret(problem, policies, budget=BUDGET, trials=REFERENCE_TRIALS, seed=first_seed, progress=False)
     truths = {"regret": known.table.regret.values, "error": known.choices @ ~problem.correct()}
     for name, estimator, precision in (("error", jb.error_probability, 0.2), ("regret", jb.regret, 0.05)):
         truth = truths[name]
         for seed in range(first_seed + 1, first_seed + 1 + REPEATS):
-            records = estimator(problem, POLICIES, trials=TRIALS, seed=seed, **options).records
+            records = estimator(problem, policies, trials=TRIALS, seed=seed, **options).records
             held[name] += map(holds, records, truth)
             held[f"difference of {name}s"].append(holds(records[0], truth[0] - truth[1], "difference_"))
         for seed in range(first_seed + 1, first_seed + 1 + 2 * SLOW_REPEATS):
-            records = estimator(problem, POLICIES, precision=precision, max_trials=MAX_TRIALS, seed=seed, **options)
+            records = estimator(problem, policies, precision=precision, max_trials=MAX_TRIALS, seed=seed, **options)
             held[f"{name} to a precision"] += map(holds, records.records, truth)
     return held
 
@@ -104,19 +104,24 @@ def plans_hold(problem, target, first_seed):
 def growth(seed):
     """The width of ordinary regret intervals at 10,000 trials, over that of Student's."""
     problems = {"xia2016": jb.catalog.xia2016()} | {i: jb.catalog.random(10, seed=100 * seed + i) for i in range(6)}
-    policies = [jb.Uniform(), jb.BGreedy(), jb.MUCB(), jb.BudgetUCB(), jb.OmegaUCB(), jb.BudgetedThompson()]
-    studies = (problems, [100, 1000]), (dict(list(problems.items())[:2]), 10_000)
+    rng = np.random.default_rng(seed)
+    two_arms = {i: jb.Problem(jb.Bernoulli([rng.uniform(0.55, 0.9), rng.uniform(0.1, 0.45)])) for i in range(3)}
+    policies = [jb.Uniform(), jb.BGreedy(), jb.CUCB(), jb.MUCB(), jb.BudgetUCB(), jb.OmegaUCB(), jb.BudgetedThompson()]
+    studies = (problems, [100, 1000]), ({"xia2016": problems["xia2016"]}, 10_000), (two_arms, [100, 1000, 10_000])
     table = pd.concat(jb.regret(some, policies, budget=n, seed=seed, progress=False).table for some, n in studies)
+    table = table[table.stderr > 0].copy()
     table["growth"] = (table.high - table.low) / (2 * stats.t.ppf(0.975, 9999) * table.stderr)
-    return table.groupby(["mechanism", "budget"]).growth.agg(["median", "max"])
+    over = table[table.growth > 1.5]
+    return table.groupby("budget").growth.agg(["count", "median", "max"]), over[["mechanism", "budget", "growth"]]
 
 
 def main(seed=SEED):
     rng, rows = np.random.default_rng(seed), []
     for number in range(EACH_KIND):
         first_seed = 1000 * (EACH_KIND * seed + number)
+        policies = [jb.EpsilonFirst(), INDEX_POLICIES[number % len(INDEX_POLICIES)]]
         for offset, make in enumerate((rare_rewards, jackpots, near_ties, sticky)):
-            for interval, held in estimators_hold(make(rng), first_seed + 100 * offset).items():
+            for interval, held in estimators_hold(make(rng), policies, first_seed + 100 * offset).items():
                 rows.append((interval, make.__name__.replace("_", " "), sum(held), len(held)))
         for offset, (name, problem, target) in enumerate(planning_problems(rng)):
             held = plans_hold(problem, target, first_seed + 100 * offset)
@@ -129,7 +134,7 @@ def main(seed=SEED):
         (found.held / found.of).groupby(found.interval).min(),
     )
     print(totals.join((by_kind.held / by_kind.of).unstack()).round(3).to_string(na_rep=""), flush=True)
-    print(growth(seed).round(2).to_string())
+    print(*(table.round(2).to_string() for table in growth(seed)), sep="\n")
 
 
 if __name__ == "__main__":

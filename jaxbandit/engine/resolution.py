@@ -8,7 +8,7 @@ from jaxbandit.engine.jobs import Job
 from jaxbandit.engine.phases import Phases
 from jaxbandit.mechanisms.greedy import BGreedy, EpsilonFirst
 from jaxbandit.mechanisms.ratio_ucb import RatioUCB
-from jaxbandit.problems.laws import Beta, Floats
+from jaxbandit.problems.laws import Beta, Discrete, Floats, Law
 from jaxbandit.problems.problem import SAME_RATIO, Problem
 
 # Ratios that differ by less than this share may count as equal: four float32 steps, and the rounding of their sums.
@@ -27,7 +27,9 @@ def check_rivals(job: Job, tolerance: float) -> None:
     if not rivals.any() or np.isinf(ratios[best]):
         return
     shortest, longest = (_even_share(job, horizon) for horizon in (job.horizons[0], job.horizons[-1]))
-    for arm in np.flatnonzero(rivals & _too_close(problem, best, longest))[:1]:
+    for arm in np.flatnonzero(
+        rivals & (_too_close(problem, best, longest) | _usually_too_close(problem, best, shortest))
+    )[:1]:
         raise ValueError(
             f"arms {problem.shown(best)} and {problem.shown(arm)} have ratios that differ by only "
             f"{1 - ratios[arm] / ratios[best]:.1g} of their size, which 32-bit arithmetic cannot tell apart; "
@@ -74,13 +76,32 @@ def _first_dropped(job: Job, pulls: float) -> float:
 def _too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.bool_]:
     """The arms whose sample ratio lands within rounding of the best arm's, and more often on one side of it."""
     laws = problem.reward, problem.cost
-    gaps = 1 - problem.ratios / problem.ratios[best]
+    gaps = abs(1 - problem.ratios / problem.ratios[best])
     variance = np.sum([law.variance / np.where(law.mean > 0, law.mean, 1) ** 2 for law in laws], 0)
     noise = np.sqrt((variance + variance[best]) / pulls)
     hardly_varies = (noise < 4 * _TIE) & (gaps < _TIE + 4 * noise)
     # Where the same count of outcomes is likely on both arms, the values' last digits would decide between them.
     other_values = np.any([law.largest != law.largest[best] for law in laws], 0)
     return hardly_varies | ((gaps < _TIE) & other_values)
+
+
+def _usually_too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.bool_]:
+    """The same without the outcomes that a trial seldom meets, where a law has values that 32 bits hardly part."""
+
+    def usual(law: Law) -> Law:
+        if not isinstance(law, Discrete):
+            return law
+        values = np.unique(law.values)
+        steps = np.diff(values) / values[1:]
+        if not ((steps > SAME_RATIO) & (steps < 2 * _TIE)).any():
+            return law
+        probs = law.probs * ((law.probs * pulls > 1) | (law.probs == law.probs.max(1, keepdims=True)))
+        return Discrete(law.values, probs / probs.sum(1, keepdims=True))
+
+    laws = usual(problem.reward), usual(problem.cost)
+    if laws == (problem.reward, problem.cost) or not all(law.mean[best] for law in laws):
+        return np.zeros(problem.arms, bool)
+    return _too_close(Problem(*laws), best, pulls)
 
 
 def _bias(a: Floats, b: Floats, best: int, edge: float, pulls: float) -> Floats:

@@ -39,6 +39,8 @@ class Search:
     def __post_init__(self) -> None:
         self.target, self.arms = self.curve.target, self.curve.problem.arms
         self.least = self.curve.mechanism.least_rounds(self.arms)
+        while self.least < self.most and not self.curve.can_resolve(self.least):
+            self.least = min(2 * self.least, self.most)
         self.note = ""
 
     def rough(self) -> Crossing:
@@ -49,8 +51,10 @@ class Search:
                 if not self._may_try(min(2 * long, self.most), after=long):
                     return self._not_reached(long)
                 short, long = long, min(2 * long, self.most)
-            relapse = self._walk(long, 2 * self._outweighing_rounds(), _ROUGH_EFFORT, least_step=1.2)
-            if relapse is None:
+            settled = 2 * self._outweighing_rounds()
+            if (relapse := self._walk(long, settled, _ROUGH_EFFORT, least_step=1.2)) is None:
+                if self.most < settled:
+                    self.note = f"a rare draw could raise the error again after {self.most:,} rounds, the most tried"
                 break
             short = long = relapse
         while long > max(_NEAR * short, short + 1):
@@ -103,7 +107,10 @@ class Search:
             # The most that one draw adds to a sum, in units of what a usual pull of the best ratio adds.
             jackpot = (reward.largest - reward.mean) / (problem.ratios[best] * cost.mean)
             swing = np.fmax(np.fmax(jackpot, cost.largest[best] / cost.mean[best] - 1), 1)
-        return self.arms * float((swing[wrong] / problem.losses[wrong]).max(initial=0))
+            # By Chebyshev's inequality, draws that large may be too rare to matter before then.
+            variance = (reward.variance / problem.ratios[best] ** 2 + cost.variance) / cost.mean**2
+            pulls = np.fmin(swing / problem.losses, (variance + variance[best]) / problem.losses**2 / self.target)
+        return self.arms * float(pulls[wrong].max(initial=0))
 
     def _walk(self, start: int, end: float, effort: float, least_step: float) -> int | None:
         """The first horizon after `start`, on the way to `end`, at which the error is above the target again. The
@@ -112,7 +119,7 @@ class Search:
         while point.rounds < min(end, self.most):
             distance = max(self.target / point.high, point.low / self.target) if point.reliable else math.inf
             rounds = min(math.ceil(point.rounds * np.clip(distance**0.25, least_step, 2)), self.most)
-            if not self._may_try(rounds, after=point.rounds):
+            if not (self._may_try(rounds, after=point.rounds) and self.curve.can_measure(rounds)):
                 self.note = f"it was too slow to check that the error stays low after {point.rounds:,} rounds"
                 return None
             if (point := self._look(rounds, effort)).error > self.target:

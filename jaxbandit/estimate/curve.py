@@ -14,6 +14,7 @@ from jaxbandit.problems.problem import Problem
 # What one try may cost, in `Job.work`'s units: about a quarter of a minute on two cores.
 _PATIENCE = 2e10
 FEWEST_TRIALS = 2048
+_FEWEST_ERRORS = 10
 
 
 class Point(NamedTuple):
@@ -45,6 +46,19 @@ class Curve:
         """How many trials one try may run."""
         return _PATIENCE / plan_study(self.problem, self.mechanism, rounds, None).jobs[0].work
 
+    def can_resolve(self, rounds: int) -> bool:
+        """Whether chance, and not rounding, decides the error at this horizon."""
+        (job,) = plan_study(self.problem, self.mechanism, rounds, None).jobs
+        try:
+            self.measure.check(job)
+        except ValueError:
+            return False
+        return True
+
+    def can_measure(self, rounds: int) -> bool:
+        can_count = max(self.affordable(rounds), FEWEST_TRIALS) * self.target >= _FEWEST_ERRORS
+        return self.can_resolve(rounds) and (can_count or self._can_weigh())
+
     def at(self, rounds: int, effort: float) -> Point:
         """The error at a horizon, as precise as counting `effort` errors at the target would make it."""
         known = self.known.get(rounds)
@@ -56,7 +70,7 @@ class Curve:
         wanted, most = effort / self.target, max(self.affordable(rounds), FEWEST_TRIALS)
         if weighs := self.target < 0.01 and wanted > min(most, 10**7) and self._can_weigh():
             wanted = max(5 * effort, 4 * FEWEST_TRIALS)
-        elif most * self.target < 10 <= effort:
+        elif most * self.target < _FEWEST_ERRORS <= effort:
             raise ValueError(
                 f"an error of {self.target:g} is too rare to count at {rounds:,} rounds, and importance sampling "
                 "cannot be used on this problem; give a larger error"

@@ -66,9 +66,16 @@ class Regret:
     name: ClassVar[str] = "regret"
 
     def check(self, job: Job) -> None:
-        check_costs(job.problem)
+        check_costs(problem := job.problem)
+        if unseen.is_blind(job.given[0]) or not problem.shortfalls.any():
+            return
         # Mistaking an arm hardly moves the regret if another arm loses a thousand times as much.
-        resolution.check_rivals(job, job.problem.losses.max() / 1000)
+        harmless = problem.losses.max() / 1000
+        if not (problem.reward.variance.any() or problem.cost.variance.any()):
+            # With no noise, the others may be pulled only once, and this one for the whole horizon.
+            spend = job.horizons[-1] * (problem.cost.mean.max() if job.kind == "rounds" else 1)
+            harmless = problem.shortfalls.sum() / (spend * problem.ratios.max()) / 1000
+        resolution.check_rivals(job, harmless)
 
     def values(self, problem: Problem, runs: Any) -> Any:
         """In units of the worst pull, so that the squares fit; an arm at a time, so that the order is fixed."""
@@ -83,7 +90,7 @@ class Regret:
         problem, trials, pulls = row.problem, trials_in(tally), mean_pulls(tally)
         mean = float(pulls @ problem.shortfalls)
         stderr = float(problem.shortfalls.max()) * (variance(trials, tally["regret"]) / trials) ** 0.5
-        low, high = unseen.interval(mean, stderr, trials, self.confidence, _reach(row, kind, tally))
+        low, high = unseen.interval(mean, stderr, trials, self.confidence, self._reach(row, kind, tally))
         # What the same spend would earn at the best ratio is the regret plus the reward that is expected.
         attainable = mean + float(pulls @ problem.reward.mean)
         return (
@@ -97,10 +104,15 @@ class Regret:
         mean = unit * float(total(tally["above"][0]) - total(tally["below"][0])) / trials
         stderr = unit * (variance(trials, tally["above"], tally["below"]) / trials) ** 0.5
         # The difference rises when this row has a rare bad trial or the baseline a rare good one, and the reverse.
-        own, other = _reach(row, kind, tally), _reach(base, kind, base_tally)
+        own, other = self._reach(row, kind, tally), self._reach(base, kind, base_tally)
         reach = unseen.Reach(max(own.below, other.above), max(own.above, other.below))
         low, high = unseen.interval(mean, stderr, trials, self.confidence, reach)
         return {"difference": mean, "difference_low": low, "difference_high": high}
+
+    def _reach(self, row: Row, kind: str, tally: Tally) -> unseen.Reach:
+        worst_seen = ceiling(tally["regret"][0]) * row.problem.shortfalls.max()
+        chance = unseen.unseen_chance(trials_in(tally), self.confidence)
+        return unseen.regret_reach(row, kind, mean_pulls(tally), tally["choices"] > 0, worst_seen, chance)
 
 
 Measure = Errors | Regret
@@ -112,8 +124,3 @@ def trials_in(tally: Tally) -> int:
 
 def mean_pulls(tally: Tally) -> Floats:
     return (tally["pulls"] / trials_in(tally)).astype(float)
-
-
-def _reach(row: Row, kind: str, tally: Tally) -> unseen.Reach:
-    worst_seen = ceiling(tally["regret"][0]) * row.problem.shortfalls.max()
-    return unseen.regret_reach(row, kind, mean_pulls(tally), tally["choices"] > 0, worst_seen)

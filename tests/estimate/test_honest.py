@@ -8,6 +8,7 @@ from scipy import stats
 import jaxbandit as jb
 from tests.helpers import UNLIKELY, compilations
 
+LAST_DIGIT = [[0.4 - 1e-5, 0.6, 1e-5], [0.6 - 1e-5, 0.4, 1e-5]]
 STICKY = jb.Problem(jb.Bernoulli([0.6, 0.38]))
 
 
@@ -55,6 +56,18 @@ def test_the_allowance_counts_a_poor_arm_only_if_it_could_be_mistaken_for_the_be
     assert allowance([0.9 - 1e-7, 0.1, 1e-7]) == pytest.approx(3000 * 0.9, rel=1e-3)
 
 
+def test_a_policy_that_keeps_testing_its_leader_needs_little_allowance():
+    (record,) = jb.regret(jb.Problem(jb.Bernoulli([0.9, 0.1])), jb.CUCB(), rounds=3000).records
+    assert 1 < (record["high"] - record["low"]) / (2 * 1.96 * record["stderr"]) < 1.5
+
+
+def test_a_greedy_policy_keeps_its_allowance():
+    # It stays with the worse arm if, and only if, the first pull of the best pays nothing.
+    problem = jb.Problem(jb.Discrete([0, 0.5, 1], [[0.001, 0, 0.999], [0, 1, 0]]))
+    found = [jb.regret(problem, jb.CUCB(alpha=1e-6), rounds=200, trials=1000, seed=s).records[0] for s in range(40)]
+    assert_covers(found, 0.499 * (1 + 0.001 * 198))
+
+
 def test_share_lost_is_a_share_of_what_the_spend_could_earn():
     problem = jb.Problem(jb.Bernoulli([0.1, 0.9]), jb.Constant([0.01, 1]))
     assert jb.regret(problem, jb.Uniform(), rounds=1000, trials=64).table.share_lost[0] == pytest.approx(4550 / 5050)
@@ -91,14 +104,21 @@ def test_the_table_shows_how_many_trials_stopped_early(estimator, kind):
         (jb.Problem(jb.Beta([0.002, 0.001], [1, 1])), jb.BGreedy(alpha=0), 10_000, "Beta rewards"),
         (jb.Problem(jb.Constant([10_000_001, 10_000_000])), jb.Uniform(), 100, "differ by only 1e-07"),
         (jb.Problem(jb.Bernoulli([0.5, 0.5]), jb.Constant([10**7, 10**7 + 1])), jb.Uniform(), 100, "differ by only"),
+        (jb.Problem(jb.Discrete([1e6, 1e6 + 1, 0], LAST_DIGIT)), jb.Uniform(), 1000, "differ by only"),
         (jb.Problem(jb.Beta([1e9, 1e9], [1000, 1001])), jb.Uniform(), 100, "differ by only"),
     ],
 )
-@pytest.mark.parametrize("estimator", [jb.error_probability, jb.regret])
-def test_what_32_bits_cannot_tell_apart_is_refused_at_once(estimator, problem, mechanism, rounds, words):
+def test_what_32_bits_cannot_tell_apart_is_refused_at_once(problem, mechanism, rounds, words):
     with compilations() as seen, pytest.raises(ValueError, match=words):
-        estimator(problem, mechanism, rounds=rounds)
+        jb.error_probability(problem, mechanism, rounds=rounds)
     assert not seen
+
+
+def test_a_regret_is_refused_only_where_rounding_would_move_it():
+    problem = jb.Problem(jb.Constant([10_000_001, 10_000_000, 9_980_000]))
+    with pytest.raises(ValueError, match="differ by only"):
+        jb.regret(problem, jb.BGreedy(alpha=0), rounds=100_000)
+    assert jb.regret(problem, jb.Uniform(), rounds=300, trials=64).table.regret[0] == pytest.approx(100 * 20_002)
 
 
 def test_near_ties_that_rounding_does_not_decide_still_run():

@@ -90,3 +90,17 @@ def test_a_resampled_log_that_ties_costs_no_answer():
     needed = jb.rounds_needed(log, jb.RCB(), error=0.2, precision=0.1)
     assert needed.rounds == jb.rounds_needed(log, jb.RCB(), error=0.2, precision=0.1, resamples=0).rounds > 2
     assert needed.resampled_high is None and "resampled logs tie" in needed.note
+
+
+def test_a_search_cut_short_says_that_the_error_may_rise_again():
+    problem = jb.Problem(jb.Bernoulli([0.999, 0.002]), jb.Constant([1, 0.0025]))
+    needed = jb.rounds_needed(problem, jb.Uniform(), error=0.05, max_rounds=40, precision=0.1)
+    assert needed.rounds == 2 and "could raise the error again after 40 rounds" in needed.note
+
+
+def test_beta_laws_far_from_their_bound_or_piled_up_at_0_get_an_answer():
+    narrow, piled = jb.Problem(jb.Beta([50, 20], [1e7, 1e7])), jb.Problem(jb.Beta([0.02, 0.01], [1, 1]))
+    assert jb.rounds_needed(narrow, jb.Uniform(), error=1e-3, precision=0.2).rounds == 2
+    needed = jb.rounds_needed(piled, jb.Uniform(), error=0.05, precision=0.1)
+    found = jb.error_probability(piled, jb.Uniform(), rounds=[needed.low, needed.high], seed=1).table
+    assert found.error[0] + 4 * found.stderr[0] > 0.05 > found.error[1] - 4 * found.stderr[1]
