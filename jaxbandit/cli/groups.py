@@ -20,15 +20,20 @@ class Source:
     cost_scale: o.CostScale = None
     log: o.Logs = None
     arm: o.ArmColumns = None
-    reward: o.RewardColumn = None
-    cost: o.CostColumn = None
+    reward: o.RewardColumns = None
+    cost: o.CostColumns = None
+    count: o.CountColumns = None
+    blank: o.Blank = None
     drop_missing: o.DropMissing = False
+    drop_free: o.DropFree = False
+    drop_totals: o.DropTotals = None
     min_rows: o.MinRows = 1
     exclude: o.Exclude = None
     merge_alike: o.MergeAlike = None
     sep: o.Separator = None
     decimal: o.Decimal = None
-    encoding: o.Encoding = "utf-8-sig"
+    encoding: o.Encoding = None
+    sheet: o.Sheet = None
 
 
 @dataclass

@@ -31,10 +31,21 @@ CostScale = Annotated[
     float | None, _option("Problem", "BOUND", "The most that a pull could cost. By default, the largest cost.")
 ]
 
-Logs = Annotated[list[Path] | None, _option("Log", "FILE", "A CSV file whose rows are pulls. Repeat it for several.")]
+Logs = Annotated[
+    list[Path] | None, _option("Log", "FILE", "A CSV, Excel or Parquet file of pulls. Repeat it for several.")
+]
 ArmColumns = Annotated[list[str] | None, _option("Log", "COLUMN", "What names the arm. Repeat it for several.")]
-RewardColumn = Annotated[str | None, _option("Log", "COLUMN", "The reward.")]
-CostColumn = Annotated[str | None, _option("Log", "COLUMN", "The cost. Without it every pull costs 1.")]
+RewardColumns = Annotated[
+    list[str] | None, _option("Log", "COLUMN", "The reward. With no --arm, repeat it for each arm's own column.")
+]
+CostColumns = Annotated[list[str] | None, _option("Log", "COLUMN", "The cost. Without it every pull costs 1.")]
+CountColumns = Annotated[list[str] | None, _option("Log", "COLUMN", "How many yes/no pulls a row sums.")]
+Blank = Annotated[str | None, _option("Log", "zero", "Read a blank number as 0.")]
+DropFree = Annotated[bool, _option("Log", None, "Leave out arms that never cost anything.", "--drop-free")]
+DropTotals = Annotated[
+    bool | None,
+    _option("Log", None, "Leave out doubtful rows of totals too, or keep every row.", "--drop-totals/--no-drop-totals"),
+]
 DropMissing = Annotated[bool, _option("Log", None, "Leave out rows with a missing value.", "--drop-missing")]
 MinRows = Annotated[int, _option("Log", "N", "Leave out arms with fewer rows.")]
 Exclude = Annotated[list[str] | None, _option("Log", "ARM", "Leave out this arm. Repeat it for several.")]
@@ -43,7 +54,8 @@ MergeAlike = Annotated[
 ]
 Separator = Annotated[str | None, _option("Log", "MARK", "If it is not a comma, semicolon, tab or bar.")]
 Decimal = Annotated[str | None, _option("Log", "MARK", "The decimal mark, where the numbers do not show it.")]
-Encoding = Annotated[str, _option("Log", "NAME", "Such as cp1252 or utf-16.")]
+Encoding = Annotated[str | None, _option("Log", "NAME", "If it is not UTF-8, UTF-16 or cp1252, such as shift_jis.")]
+Sheet = Annotated[str | None, _option("Log", "NAME", "Of a workbook, if several have the columns.")]
 
 Mechanisms = Annotated[
     list[str] | None,

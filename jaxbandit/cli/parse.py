@@ -1,6 +1,7 @@
 """From the text of the options to problems and mechanisms."""
 
 import importlib
+import inspect
 import os
 import re
 import sys
@@ -64,16 +65,15 @@ def _unscaled_problems(source: Source) -> Problem | dict[str, Problem]:
     if own + bool(source.problem) + bool(source.log) > 1:
         raise ValueError("give either --problem, or --log, or your own means and laws, not both")
     if source.log:
-        if not source.arm or source.reward is None:
+        if not source.reward:
             raise ValueError("--log needs the names of its columns: --arm and --reward, and --cost if there is one")
-        names = "cost", "drop_missing", "min_rows", "exclude", "merge_alike", "decimal", "encoding"
-        options: dict[str, Any] = {name: getattr(source, name) for name in names} | {
-            "sep": source.sep and source.sep.replace("\\t", "\t")
-        }
-        show.summary(problem := read_log(source.log, arm=source.arm, reward=source.reward, **options))
+        # Each keyword of `read_log` is an option of the same name.
+        options = {name: getattr(source, name) for name in list(inspect.signature(read_log).parameters)[1:]}
+        options["sep"] = source.sep and source.sep.replace("\\t", "\t")
+        show.summary(problem := read_log(source.log, **options))
         return problem
-    if source.arm or source.reward or source.cost or source.exclude:
-        raise ValueError("--arm, --reward, --cost and --exclude are about a log; add --log FILE")
+    if source.arm or source.reward or source.cost or source.count or source.exclude:
+        raise ValueError("--arm, --reward, --cost, --count and --exclude are about a log; add --log FILE")
     if source.problem:
         found = {name: _problem(name) for name in source.problem}
         return found if len(found) > 1 else found[source.problem[0]]

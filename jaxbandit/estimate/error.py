@@ -1,6 +1,7 @@
 """`error_probability`: how often a mechanism misses the best arm."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
@@ -11,6 +12,7 @@ from jaxbandit.estimate.measures import Errors
 from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.problems.bootstrap import hidden_noise
 from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.result import Result
 
@@ -56,4 +58,9 @@ def error_probability(
     )
     measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
     estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
-    return estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline, top), measure, settings)
+    result = estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline, top), measure, settings)
+    # The printed result says this too, but someone who reads only the table would take the 0 at its word.
+    flawless = {row.problem for row, figures in zip(result.rows, result.figures, strict=True) if not figures["error"]}
+    for trouble in filter(None, map(hidden_noise, flawless)):
+        warnings.warn(trouble, stacklevel=2)
+    return result

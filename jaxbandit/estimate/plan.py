@@ -13,7 +13,7 @@ from jaxbandit.estimate.settings import BATCH, Settings
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
-from jaxbandit.problems.samples import Sampled
+from jaxbandit.problems.samples import Counted, Sampled
 
 _FURTHEST = 16  # times the log's own answer, for a resampled log
 
@@ -84,7 +84,7 @@ def rounds_needed(
     return replace(needed, note="; ".join(note.removesuffix(".") for note in notes if note))
 
 
-def _on_resampled(curve: Curve, rows: Sampled, rng: np.random.Generator, most: int) -> int | None:
+def _on_resampled(curve: Curve, rows: Sampled | Counted, rng: np.random.Generator, most: int) -> int | None:
     """The rough answer for another log that the same arms might have given, if it has one."""
     try:
         log = bootstrap.resampled(curve.problem, rows, rng)

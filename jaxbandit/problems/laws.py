@@ -72,7 +72,7 @@ class Law:
         # Sampling tables are cached by law, and would go stale.
         raise AttributeError(f"a law cannot be changed; make a new {type(self).__name__}")
 
-    def _show(self, *arrays: Floats) -> str:
+    def _show(self, *arrays: np.ndarray) -> str:
         shown = (np.array2string(array, separator=", ", threshold=20, max_line_width=10**6) for array in arrays)
         stated = [f"scale={self.scale:g}"] if self.scale != self._checked_scale(None) else []
         return f"{type(self).__name__}({', '.join([*shown, *stated])})".replace("\n", "")

@@ -52,6 +52,14 @@ def plausible_ratios(arms: list[Floats], copies: int, rng: np.random.Generator) 
     return ratios
 
 
+def plausible_rates(successes: Floats, counts: np.ndarray, copies: int, rng: np.random.Generator) -> Floats:
+    """[K, copies]: the same draws for rows of 0 and 1 that were only counted. Their weights sum to Gamma variables."""
+    is_hopeful = rng.random((len(counts), copies)) < 0.5
+    paid = rng.standard_gamma(successes[:, None] + is_hopeful)
+    unpaid = rng.standard_gamma((counts - successes)[:, None] + ~is_hopeful)
+    return paid / (paid + unpaid)
+
+
 def _draws(rows: Floats, tail: Tail, index: float, copies: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Ratios with one more row at the tail's edge, and the factor by which that row's lying further out moves each.
 

@@ -1,10 +1,10 @@
-"""Laws that replay logged rows."""
+"""Laws that come from a log: they replay its rows, or have the rates that it counted."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.checks import MAX_ARMS, MAX_LOG_ROWS
-from jaxbandit.problems.laws import LARGEST, Floats, Law, numbers
+from jaxbandit.problems.laws import LARGEST, Bernoulli, Floats, Law, numbers
 
 
 class Sampled(Law):
@@ -44,6 +44,19 @@ class Sampled(Law):
 
     def __repr__(self) -> str:
         return f"Sampled({len(self.values):,} rows of {len(self.counts):,} arms)"
+
+
+class Counted(Bernoulli):
+    """Bernoulli arms whose rates `p` were seen in `counts` pulls, and so are only estimates."""
+
+    counts: NDArray[np.int64]
+
+    def __init__(self, p: ArrayLike, counts: ArrayLike, *, scale: float | None = None) -> None:
+        super().__init__(p, scale=scale)
+        vars(self)["counts"] = numbers("a count", counts, 1, LARGEST).astype(np.int64)
+
+    def __repr__(self) -> str:
+        return self._show(self.mean, self.counts)
 
 
 def are_paired(reward: Law, cost: Law) -> bool:

@@ -11,12 +11,13 @@ import numpy as np
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Law
 from jaxbandit.problems.problem import Problem
-from jaxbandit.problems.samples import Sampled, are_paired
+from jaxbandit.problems.samples import Counted, Sampled, are_paired
 from jaxbandit.results.writing import Kind, write_whole
 
-# Version 2 added each law's scale, infinite figures, and the release that wrote a checkpoint.
+# Version 2 added each law's scale, counted laws, infinite figures, and the release that wrote a checkpoint.
 VERSION = 2
 _LAWS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "Counted": (Counted, ("mean", "counts")),
     "Bernoulli": (Bernoulli, ("mean",)),
     "Beta": (Beta, ("a", "b")),
     "Constant": (Constant, ("mean",)),

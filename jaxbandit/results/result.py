@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.problems.bootstrap import hidden_noise
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results import text
@@ -141,6 +142,9 @@ class Result:
         ):
             if rows := [str(number) for number, one in enumerate(self.figures) if not one.get(column, True)]:
                 yield f"\nWARNING: row {', '.join(rows)} (from 0) {trouble}"
+        for name, problem in {row.problem_name: row.problem for row in self.rows}.items():
+            if trouble := hidden_noise(problem):
+                yield f"\nWARNING: {'' if name is None else f'in problem {name!r}, '}{trouble}"
 
     def __repr__(self) -> str:
         return f"{text.aligned(self.records, _SHOWN_ROWS)}\n{self.caption}"

@@ -53,8 +53,13 @@ def test_other_scripts_and_encodings(tmp_path):
     assert "靴" in read(written(tmp_path, CLEAN.replace("shoes", "靴"))).names
     path = written(tmp_path, CLEAN.replace("shoes", "café"), "cp1252")
     assert ratios(read(path, encoding="cp1252"))["café"] == 2
-    with pytest.raises(ValueError, match="not utf-8 text; set encoding"):
-        read(path)
+    assert ratios(read(path))["café"] == 2 and "as cp1252" in read(path).notes[0]
+    with pytest.raises(ValueError, match="not utf-8 text"):
+        read(path, encoding="utf-8")
+    assert "靴" in read(written(tmp_path, CLEAN.replace("shoes", "靴"), "shift_jis"), encoding="Shift_JIS").names
+    for encoding in ("utf-8-sig", "utf-16", "utf-32"):
+        path = written(tmp_path, CLEAN, encoding)
+        assert ratios(read(path)) == ratios(read(path, encoding=encoding)) == RATIOS and not read(path).notes
 
 
 @pytest.mark.parametrize(
@@ -64,15 +69,25 @@ def test_other_scripts_and_encodings(tmp_path):
         ((LOGS / "refund.csv").read_text("utf-8"), "line 6: column 'spend' holds the negative value '-1.75'"),
         ((LOGS / "free-arm.csv").read_text("utf-8"), "'organic' never costs anything.*exclude"),
         (CLEAN.replace("spend", "cost"), "no column 'spend'; its columns are 'keyword', 'clicks', 'cost'"),
-        (CLEAN.replace("2.25", "2,25"), "Expected 3 fields in line 5"),
+        (CLEAN.replace("2.25", "2,25"), "line 5: it has too many cells"),
         (CLEAN.replace("2.25", "5%"), "line 5: column 'spend' holds '5%'"),
-        (CLEAN + "Total,24,18.5\n", "line 15.*row of totals"),
+        (CLEAN + "Total,1,1.5\n", "line 15.*could be a row of totals.*drop_totals"),
+        (CLEAN.replace("2.25", "2\0.25"), "line 5: a NUL"),
+        (CLEAN.replace("2.25", "2.2K"), "line 5: column 'spend' holds '2.2K'"),
+        (CLEAN.replace("2.25", "2_25"), "line 5: column 'spend' holds '2_25'"),
+        (CLEAN + "tents,3\n", "line 15: it has too few cells"),
+        (CLEAN + "tents,,\n", "line 15: column 'clicks' is missing"),
+        ('keyword,clicks,spend,note\na,1,1,"oops\na,9,1,x\nb,1,2,12"\nb,1,1,z\n', "line 2: a quote opens"),
+        ('note,keyword,clicks,spend\n"two\nlines",a,1,1\nx,b,?,1\n', "line 4: column 'clicks'"),
+        (
+            "ad,keyword,views,clicks,spend,note\nx,a,9,1,1,\nx,b,9,1,1,\nx,a,big,9,1,1\n",
+            "line 4: its cells look shifted",
+        ),
         ('keyword,clicks,spend\na,1,"1,234"\nb,1,5\n', "'1,234' could have.*set decimal"),
         ("keyword;clicks;spend\na;1;1.234\nb;1;5\n", "'1.234' could have.*set decimal"),
         ("keyword,clicks,spend\na,1,$1\nb,1,€5\n", "not a number"),
         ("keyword;clicks;spend\na;1,5;0.125\nb;2,5;0.250\n", "'0.125', which is not a number"),
         ('keyword,clicks,spend,note\na,1,1,"oops\na,9,1,x\nb,1,2,"fine"\nb,1,1,z\n', "line 2: a quote opens"),
-        (CLEAN.replace("spend\n", "spend\nTotal: all,24,18.5\n"), "line 2.*row of totals"),
         ("keyword,clicks,spend\n", "no rows"),
         ("", "no column"),
     ],
@@ -107,7 +122,7 @@ def test_a_mutated_log_gives_an_answer_or_a_clear_error(tmp_path_factory, at, cu
     try:
         assert read(written(tmp_path_factory.mktemp("log"), CLEAN[:at] + insert + CLEAN[at + cut :])).arms >= 5
     except ValueError as error:
-        assert "log.csv" in str(error) or "never costs" in str(error) or "may be the same" in str(error)
+        assert "log.csv" in str(error) or "never cost" in str(error) or "may be the same" in str(error)
 
 
 def test_a_pull_keeps_its_reward_and_cost_together():

@@ -1,0 +1,90 @@
+"""From a log's pulls to a problem: which arms stay, and their laws."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from jaxbandit.logs import names
+from jaxbandit.problems.laws import Constant
+from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.samples import Counted
+
+_MONEY = re.compile(
+    r"cost|spen[dt]|price|amount|budget|usd|eur|gbp|inr|[$€£¥₹]|kost|ausgab|cust|gast|valor|importe|coût|dépens|spes|"
+    r"стоим|расход|費用|费用|비용",
+    re.IGNORECASE,
+)
+# Fewer than this are unlikely to be all of an arm's visitors.
+_LEAST_COUNT = 20
+
+
+@dataclass
+class Pulls:
+    """The rows that are still in, with the columns arm, reward, and any cost and count."""
+
+    rows: pd.DataFrame
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        self.total = len(self.rows)
+
+    def leave_out(self, unwanted: pd.Series, why: str) -> None:
+        if unwanted.any():
+            self.notes.append(f"left out {unwanted.sum():,} of {self.total:,} rows {why}")
+            self.rows = self.rows[~unwanted]
+
+    def drop_missing(self) -> None:
+        unpaid = self.rows.reward.isna() & (self.rows.get("cost", 1) > 0)
+        warning = '; if a blank reward means 0, this flatters its arm, and blank="zero" (--blank zero) is right'
+        self.leave_out(self.rows.isna().any(axis=1), "with a missing value" + warning * bool(unpaid.any()))
+
+    def merge_alike(self, allowed: bool) -> None:
+        self.rows = self.rows.assign(arm=names.merged(self.rows.arm, allowed))
+
+    def drop_small(self, min_rows: int) -> None:
+        """A row with a count stands for that many."""
+        weights = self.rows["count"] if "count" in self.rows else pd.Series(1, self.rows.index)
+        sizes = weights.groupby(self.rows.arm, sort=False).transform("sum")
+        self.leave_out(sizes == 0, "of arms with a count of 0")
+        self.leave_out(sizes[sizes > 0] < min_rows, f"of arms with fewer than {min_rows} rows")
+
+    def drop_free(self, allowed: bool) -> None:
+        spent = self.rows.groupby("arm", sort=False).cost.max()
+        free = spent.index[spent == 0].tolist()
+        if free and not allowed:
+            arms = (
+                f"{len(free):,} arms, such as {free[0]!r}, never cost" if free[1:] else f"arm {free[0]!r} never costs"
+            )
+            raise ValueError(
+                f"{arms} anything, so reward per cost is undefined; leave such arms out with drop_free=True "
+                "(--drop-free), or by name with exclude (--exclude)"
+            )
+        self.leave_out(self.rows.arm.isin(free), f"of arms that never cost anything, of which there are {len(free):,}")
+
+    def refuse_summaries(self, cost: str) -> None:
+        """One row for each arm, with successes out of visitors, would be replayed as if it had no noise."""
+        rows = self.rows
+        are_counts = (rows.cost % 1 == 0) & (rows.reward % 1 == 0) & (rows.cost >= rows.reward.clip(_LEAST_COUNT))
+        if not _MONEY.search(cost) and are_counts.all() and rows.arm.is_unique:
+            raise ValueError(
+                f"each arm has one row, so the log shows no noise. If {cost!r} counts yes/no pulls, give "
+                f"count={cost!r} (--count) in place of cost; if it is money, use a log with a row for each day"
+            )
+
+    def problem(self) -> Problem:
+        rows = self.rows
+        if rows.empty:
+            raise ValueError("; ".join(["the log has no rows to use", *self.notes]))
+        if (arms := rows.arm.unique()).size == 1:
+            raise ValueError(
+                "; ".join([f"a problem needs at least 2 arms, but the log has only {arms[0]!r}", *self.notes])
+            )
+        if "count" in rows:
+            sums = rows.groupby("arm", sort=False).sum()
+            cost = Constant(sums.cost / sums["count"]) if "cost" in rows else None
+            problem = Problem(Counted(sums.reward / sums["count"], sums["count"]), cost, sums.index)
+        else:
+            problem = Problem.from_samples(rows.arm, rows.reward, rows.get("cost"))
+        vars(problem)["notes"] = tuple(self.notes)
+        return problem

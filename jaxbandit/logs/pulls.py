@@ -1,0 +1,129 @@
+"""Judging one table's rows: which are pulls, which are left out, and which are wrong."""
+
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_, or_
+
+import numpy as np
+import pandas as pd
+
+from jaxbandit.logs import footers, names
+from jaxbandit.logs.misfits import refuse_misfits
+from jaxbandit.logs.numbers import Mark, Numbers, decimal_mark
+from jaxbandit.logs.request import Request
+from jaxbandit.logs.sources import open_table
+from jaxbandit.logs.sums import Sums
+from jaxbandit.logs.table import Column, Mask, Table
+from jaxbandit.logs.totals import Totals
+
+_AS_ZERO = 'if it means 0, set blank="zero" (--blank zero)'
+_DROP = "to leave such rows out, set drop_missing=True (--drop-missing)"
+_PLACES_NAMED = 3
+
+
+@dataclass
+class Reader:
+    """Reads a log's sources one after another, and remembers what they must agree on and what to tell the user."""
+
+    request: Request
+    notes: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    names: set[str] = field(default_factory=set)  # of every row, left out or not
+
+    def pulls(self, source: object) -> pd.DataFrame:
+        """The columns arm, reward, and any cost and count, with NaN for what is missing."""
+        request = self.request
+        table = open_table(source, request, self.notes)
+        arms = [table.column(name) for name in request.arm]
+        numbers = self._numbers(table)
+        if arms:
+            arm = names.arm_names(table, arms)
+            self.names.update(arm.dropna().unique())
+            self.notes += names.rounding_notes(arms)
+        else:
+            arm = pd.Series([""] * len(table), dtype=object)
+            self.names.update(request.amounts["reward"])
+        excluded = arm.isin(request.exclude).to_numpy()
+        is_data = ~self._not_data(table, arms, arm, list(numbers.values()), excluded) | excluded
+        refuse_misfits(table, checked := is_data & ~excluded)
+        for column in arms:
+            blank = column.each(lambda cell: str(cell).strip() in ("", "--"), bool)
+            table.refuse(checked & blank & (not request.drop_missing), column, f"is missing a value; {_DROP}")
+        frames = []
+        for number, reward in enumerate(request.amounts["reward"]):
+            own = {role: numbers[columns[number % len(columns)]] for role, columns in request.amounts.items()}
+            values = self._values(table, own, checked & (bool(arms) or reward not in request.exclude))
+            frames.append(pd.DataFrame({"arm": arm if arms else arm + reward} | values, copy=False)[is_data])
+        return pd.concat(frames)
+
+    def _numbers(self, table: Table) -> dict[str, Numbers]:
+        used = {name: table.column(name) for columns in self.request.amounts.values() for name in columns}
+        mark = Mark(self.request.decimal) if self.request.decimal else decimal_mark(table, list(used.values()))
+        if mark.shown_by is not None:
+            self.notes.append(f"read 1.000 as a thousand, since column {mark.shown_by.name!r} has a decimal comma")
+        return {name: Numbers.of(column, mark) for name, column in used.items()}
+
+    def _not_data(
+        self, table: Table, arms: list[Column], arm: pd.Series, numbers: list[Numbers], excluded: Mask
+    ) -> Mask:
+        """The rows of totals, the remarks under the table, and repeats of its header."""
+        used, unread = [one.column for one in numbers], [np.isnan(one.values) for one in numbers]
+        has_number, complete = ~reduce(and_, unread), ~reduce(or_, unread) & arm.notna().to_numpy()
+        headers = footers.repeated_headers(table, arms + used, ~has_number)
+        has_arm = arm.isin(arm[complete].unique()).to_numpy() if arms else has_number
+        remarks = footers.footers(table, has_arm, has_number, complete) & ~headers
+        # The total of a column of percentages is their mean, so those cannot be added up.
+        amounts = np.array([one.values for one in numbers])[[not one.is_rate for one in numbers]]
+        amounts[~np.isfinite(amounts)] = 0
+        keys = [column for column in table.columns if not any(column is one for one in used)]
+        totals = np.zeros(len(table), bool)
+        if self.request.drop_totals is not False:
+            found = Totals(table, arms, Sums(amounts, keys)).find(remarks | headers)
+            for row in np.flatnonzero(found.doubtful & ~excluded & (self.request.drop_totals is None))[:1]:
+                cells = ", ".join(filter(None, (column.text(row) for column in table.columns)))
+                raise ValueError(
+                    f"{table.where(row)}: {cells[:80]!r} could be a row of totals or an ordinary row; say which with "
+                    "drop_totals=True or False (--drop-totals, --no-drop-totals)"
+                )
+            totals = found.sure | found.doubtful
+        for rows, what in ((totals, "of totals"), (remarks, "of footer"), (headers, "with the header again")):
+            self._note_left_out(table, rows & ~excluded, what)
+        return totals | remarks | headers
+
+    def _note_left_out(self, table: Table, rows: Mask, what: str) -> None:
+        if count := rows.sum():
+            places = ", ".join(map(str, table.places[rows][:_PLACES_NAMED])) + ", ..." * bool(count > _PLACES_NAMED)
+            unit = table.unit + "s" * bool(count > 1)
+            self.notes.append(f"left out {_counted(rows, 'row')} {what} ({table.title}, {unit} {places})")
+
+    def _values(self, table: Table, own: dict[str, Numbers], checked: Mask) -> dict[str, np.ndarray]:
+        """One arm column's values for each role, with its blanks dealt with as was asked."""
+        request, values = self.request, {}
+        for role, numbers in own.items():
+            numbers.check(table, checked, self.units)
+            blank, values[role] = checked & numbers.missing, numbers.values
+            if request.blank == "zero" and blank.any():
+                values[role] = np.where(blank, 0, numbers.values)
+                self.notes.append(f"read {_counted(blank, 'blank cell')} of column {numbers.column.name!r} as 0")
+            elif not request.drop_missing:
+                # Leaving out a pull that paid nothing would hide what it cost, and so flatter its arm.
+                advice = f"{_AS_ZERO}, which keeps what the row cost; or, {_DROP}"
+                advice = advice if role == "reward" else f"{_DROP}; or, {_AS_ZERO}"
+                table.refuse(blank, numbers.column, f"is missing a value; {advice}")
+        if "count" in own:
+            _check_counts(table, own, values, checked)
+        return values
+
+
+def _counted(marked: Mask, noun: str) -> str:
+    return f"{marked.sum():,} {noun}" + "s" * bool(marked.sum() != 1)
+
+
+def _check_counts(table: Table, own: dict[str, Numbers], values: dict[str, np.ndarray], checked: Mask) -> None:
+    successes, count = values["reward"], values["count"]
+    table.refuse(checked & (count % 1 > 0), own["count"].column, "holds {}, but a count must be a whole number")
+    table.refuse(checked & (successes > count), own["reward"].column, "holds {}, which is more than the row's count")
+    # Advertising platforms share a conversion between clicks, so a fraction alone does not show a rate.
+    if own["reward"].is_rate or not (successes[checked] > 1).any():
+        rate = "holds {}, which looks like a rate; with count, the reward is the number of successes"
+        table.refuse(checked & (successes % 1 > 0), own["reward"].column, rate)
