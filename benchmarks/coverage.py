@@ -1,7 +1,7 @@
 """How often each kind of 95% interval holds the truth on awkward problems.
 
 `python -m benchmarks.coverage [SEED]` takes about a quarter of an hour. The seed draws the problems; the methods were
-developed on seed 0. Importance sampling and a log's summary have benchmarks of their own, `coverage_importance` and
+developed on seeds 0 and 2. Importance sampling and a log's summary have benchmarks of their own, `coverage_importance` and
 `coverage_summary`.
 """
 
@@ -20,7 +20,14 @@ REPEATS, SLOW_REPEATS, TRIALS, BUDGET = 60, 6, 1000, 400
 REFERENCE_TRIALS = 400 * TRIALS
 # A run to a precision is capped well below that, and so is judged against a truth that is more precise than itself.
 MAX_TRIALS = REFERENCE_TRIALS // 20
-INDEX_POLICIES = [jb.MUCB(alpha=0.5), jb.CUCB(alpha=0.5), jb.OmegaUCB(), jb.BGreedy()]
+INDEX_POLICIES = [
+    jb.MUCB(alpha=0.5),
+    jb.CUCB(alpha=0.5),
+    jb.OmegaUCB(),
+    jb.RatioUCB(),
+    jb.BGreedy(),
+    jb.BudgetedThompson(),
+]
 
 
 def between(rng, low, high, size=None):
@@ -107,6 +114,7 @@ def growth(seed):
     rng = np.random.default_rng(seed)
     two_arms = {i: jb.Problem(jb.Bernoulli([rng.uniform(0.55, 0.9), rng.uniform(0.1, 0.45)])) for i in range(3)}
     policies = [jb.Uniform(), jb.BGreedy(), jb.CUCB(), jb.MUCB(), jb.BudgetUCB(), jb.OmegaUCB(), jb.BudgetedThompson()]
+    policies.append(jb.RatioUCB())
     studies = (problems, [100, 1000]), ({"xia2016": problems["xia2016"]}, 10_000), (two_arms, [100, 1000, 10_000])
     table = pd.concat(jb.regret(some, policies, budget=n, seed=seed, progress=False).table for some, n in studies)
     table = table[table.stderr > 0].copy()

@@ -77,6 +77,8 @@ class Search:
         low, rounds, high = self._crossing("low"), self._crossing("error"), self._crossing("high")
         if rounds is None:
             return self._not_reached(self.curve.points[-1].rounds)
+        if clear_of_teeth and (surely_above := self._around("low")[0]):
+            low = surely_above.rounds  # A tooth may end just after it, so nothing can be interpolated.
         # A part of a sweep over the arms may help or harm.
         low, high = low and max(self.least, low - self.arms), high and max(high, clear_of_teeth) + self.arms
         used = [point for point in self.curve.points if point.rounds >= rounds / _NEAR]

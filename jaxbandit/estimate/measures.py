@@ -89,7 +89,7 @@ class Regret:
     def row_figures(self, row: Row, kind: str, tally: Tally) -> Figures:
         problem, trials, pulls = row.problem, trials_in(tally), mean_pulls(tally)
         mean = float(pulls @ problem.shortfalls)
-        stderr = float(problem.shortfalls.max()) * (variance(trials, tally["regret"]) / trials) ** 0.5
+        stderr = _stderr(problem, tally)
         low, high = unseen.interval(mean, stderr, trials, self.confidence, self._reach(row, kind, tally))
         # What the same spend would earn at the best ratio is the regret plus the reward that is expected.
         attainable = mean + float(pulls @ problem.reward.mean)
@@ -111,8 +111,8 @@ class Regret:
 
     def _reach(self, row: Row, kind: str, tally: Tally) -> unseen.Reach:
         worst_seen = ceiling(tally["regret"][0]) * row.problem.shortfalls.max()
-        chance = unseen.unseen_chance(trials_in(tally), self.confidence)
-        return unseen.regret_reach(row, kind, mean_pulls(tally), tally["choices"] > 0, worst_seen, chance)
+        stderr, chance = _stderr(row.problem, tally), unseen.unseen_chance(trials_in(tally), self.confidence)
+        return unseen.regret_reach(row, kind, mean_pulls(tally), tally["choices"] > 0, worst_seen, stderr, chance)
 
 
 Measure = Errors | Regret
@@ -124,3 +124,8 @@ def trials_in(tally: Tally) -> int:
 
 def mean_pulls(tally: Tally) -> Floats:
     return (tally["pulls"] / trials_in(tally)).astype(float)
+
+
+def _stderr(problem: Problem, tally: Tally) -> float:
+    """The standard error of a regret."""
+    return float(problem.shortfalls.max()) * (variance(trials := trials_in(tally), tally["regret"]) / trials) ** 0.5

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxbandit.estimate import giving_up
 from jaxbandit.mechanisms.allocation import FixedAllocation
 from jaxbandit.mechanisms.base import Mechanism, has_own
-from jaxbandit.mechanisms.index import IndexMechanism
-from jaxbandit.mechanisms.kube import KUBE
-from jaxbandit.mechanisms.thompson import BudgetedThompson
+from jaxbandit.mechanisms.stats import Task
 from jaxbandit.mechanisms.uniform import Uniform
 from jaxbandit.problems.laws import Constant, Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
+
+_PARTS = 1, 1 / 4, 1 / 16, 1 / 64
 
 
 class Reach(NamedTuple):
@@ -47,10 +48,10 @@ def is_blind(mechanism: Mechanism) -> bool:
 
 
 def regret_reach(
-    row: Row, kind: str, pulls: Floats, named: NDArray[np.bool_], worst_seen: float, chance: float
+    row: Row, kind: str, pulls: Floats, named: NDArray[np.bool_], worst_seen: float, stderr: float, chance: float
 ) -> Reach:
-    """From each arm's mean `pulls`, whether any trial `named` it, a bound on the regrets that were seen, and the
-    `chance` that the sample cannot rule out."""
+    """From each arm's mean `pulls`, whether any trial `named` it, a bound on the regrets that were seen, their
+    mean's `stderr`, and the `chance` that the sample cannot rule out."""
     problem, mechanism, mean = row.problem, row.mechanism, float(pulls @ row.problem.shortfalls)
     if is_blind(mechanism):
         # Only the costs can move its regret, by moving the end of a budget.
@@ -66,28 +67,23 @@ def regret_reach(
     # A user's own step may stick to any arm for any reason. The others are led by their samples.
     if not has_own(mechanism, "step", "stray"):
         stuck *= _tempting(problem, pulls, named)
-        if isinstance(mechanism, IndexMechanism | BudgetedThompson | KUBE):
-            stuck *= np.minimum(_chance_of_sticking(problem, pulls) / chance, 1)
+        if chance * stuck.max() > stderr:
+            stuck = _discounted(row, kind, np.maximum(stuck, 0), pulls.sum(), chance)
     return Reach(mean, float(max(0, seen, stuck.max())))
 
 
-def _chance_of_sticking(problem: Problem, pulls: Floats) -> Floats:
-    """For a policy that goes on testing its leader: about the most that it can be, for each arm.
-
-    Such a policy gives a poor arm up after so many `pulls`, and wants as much evidence before it gives up the best
-    one. This is Bennett's bound on the chance that so many pulls mislead it.
-    """
-    best, top, reward, cost = problem.ratios.argmax(), problem.ratios.max(), problem.reward, problem.cost
-    # In units of reward: a pull's reward less what its cost would earn, and the most by which that can mislead.
-    gap = problem.losses * top * np.minimum(cost.mean, cost.mean[best])
-    variance = reward.variance + top**2 * cost.variance
-    variance = np.maximum(variance, variance[best])
-    lucky = reward.largest - reward.mean + top * cost.mean * (cost.variance > 0)
-    swing = np.maximum(lucky, reward.mean[best] + top * (cost.largest[best] - cost.mean[best]))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        u = swing * gap / variance
-        exponent = pulls * variance / swing**2 * ((1 + u) * np.log1p(u) - u)
-    return np.where(variance > 0, np.exp(-exponent), 0)
+def _discounted(row: Row, kind: str, stuck: Floats, rounds: float, chance: float) -> Floats:
+    """The cost of sticking to each arm, lowered by as much as the policy's own index makes that less likely than
+    `chance`."""
+    problem = row.problem
+    task = Task(problem.arms, rounds=row.horizon) if kind == "rounds" else Task(problem.arms, budget=row.horizon)
+    policy = giving_up.index_of(row.mechanism.prepare(problem, task))
+    if policy is None:
+        return stuck
+    # It may stick for only a part of the horizon, which is likelier and costs less.
+    parts = [share * np.minimum(giving_up.chances(policy, problem, share * rounds) / chance, 1) for share in _PARTS]
+    # Or one jackpot may keep a poor arm in the lead, until that arm has lost as much as the jackpot was worth.
+    return np.maximum(stuck * np.max(parts, 0), np.minimum(stuck, problem.reward.largest))
 
 
 def _tempting(problem: Problem, pulls: Floats, named: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -56,8 +56,9 @@ def test_the_allowance_counts_a_poor_arm_only_if_it_could_be_mistaken_for_the_be
     assert allowance([0.9 - 1e-7, 0.1, 1e-7]) == pytest.approx(3000 * 0.9, rel=1e-3)
 
 
-def test_a_policy_that_keeps_testing_its_leader_needs_little_allowance():
-    (record,) = jb.regret(jb.Problem(jb.Bernoulli([0.9, 0.1])), jb.CUCB(), rounds=3000).records
+@pytest.mark.parametrize("policy", [jb.CUCB(), jb.MUCB(), jb.BudgetedThompson()], ids=repr)
+def test_a_policy_that_keeps_testing_its_leader_needs_little_allowance(policy):
+    (record,) = jb.regret(jb.Problem(jb.Bernoulli([0.9, 0.1])), policy, rounds=2000, trials=4000).records
     assert 1 < (record["high"] - record["low"]) / (2 * 1.96 * record["stderr"]) < 1.5
 
 

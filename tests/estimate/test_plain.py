@@ -31,7 +31,7 @@ def test_intervals_cover_the_exact_error_despite_the_stopping_rule():
 
 def test_differences_are_paired_trial_by_trial():
     options = {"rounds": [40, 90], "trials": 64}
-    sweep, base = jb.RCB(alpha=[0.1, 3]), jb.RCB(alpha=3)
+    sweep, base = jb.RCB(alpha=[0.01, 0.1]), jb.RCB(alpha=0.1)
     runs, other = (jax.device_get(jb.simulate(TINY, one, **options)) for one in (sweep, SE))
     pulls, wrong = (np.concatenate([*getattr(runs, name), getattr(other, name)]) for name in ("pulls", "choice"))
     regrets, wrong = pulls @ TINY.shortfalls, (wrong != 1).astype(int)
