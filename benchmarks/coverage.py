@@ -1,7 +1,7 @@
 """How often each kind of 95% interval holds the truth on awkward problems.
 
-`python -m benchmarks.coverage [SEED]` takes about a quarter of an hour. The seed draws the problems; the methods were
-developed on seeds 0 and 2. Importance sampling and a log's summary have benchmarks of their own, `coverage_importance` and
+`python -m benchmarks.coverage [SEED]` takes about ten minutes. The seed draws the problems; the methods were developed
+on seeds 0 and 2. Importance sampling and a log's summary have benchmarks of their own, `coverage_importance` and
 `coverage_summary`.
 """
 

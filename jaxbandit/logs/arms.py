@@ -10,9 +10,9 @@ from jaxbandit.problems.laws import Constant
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.samples import Counted
 
-_MONEY = re.compile(
-    r"cost|spen[dt]|price|amount|budget|usd|eur|gbp|inr|[$€£¥₹]|kost|ausgab|cust|gast|valor|importe|coût|dépens|spes|"
-    r"стоим|расход|費用|费用|비용",
+_COUNTS = re.compile(
+    r"visit|user|session|impr|view|click|trial|sample|sent\b|recipient|customer|exposure|count\b|^n$|"
+    r"besuch|nutzer|klick|usuari|utilisateur|utenti",
     re.IGNORECASE,
 )
 # Fewer than this are unlikely to be all of an arm's visitors.
@@ -62,15 +62,19 @@ class Pulls:
             )
         self.leave_out(self.rows.arm.isin(free), f"of arms that never cost anything, of which there are {len(free):,}")
 
-    def refuse_summaries(self, cost: str) -> None:
+    def check_for_counts(self, cost: str) -> None:
         """One row for each arm, with successes out of visitors, would be replayed as if it had no noise."""
         rows = self.rows
         are_counts = (rows.cost % 1 == 0) & (rows.reward % 1 == 0) & (rows.cost >= rows.reward.clip(_LEAST_COUNT))
-        if not _MONEY.search(cost) and are_counts.all() and rows.arm.is_unique:
-            raise ValueError(
-                f"each arm has one row, so the log shows no noise. If {cost!r} counts yes/no pulls, give "
-                f"count={cost!r} (--count) in place of cost; if it is money, use a log with a row for each day"
-            )
+        if not (are_counts.all() and rows.arm.is_unique):
+            return
+        advice = (
+            f"each arm has one row, so the log shows no noise; if {cost!r} counts yes/no pulls, "
+            f"give count={cost!r} (--count) in place of cost"
+        )
+        if _COUNTS.search(cost):
+            raise ValueError(advice)
+        self.notes.append(advice)
 
     def problem(self) -> Problem:
         rows = self.rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxbandit.logs.table import Column, Mask, Table, plain
 
-_PROSE = re.compile(r"^[#*]|©|[:：](?!\d\d)|(\S+\s+){3}\S")
+_PROSE = re.compile(r"^[#*]|©|: |：|(\S+\s+){3}\S")
 
 
 def repeated_headers(table: Table, used: list[Column], unread: Mask) -> Mask:
@@ -24,15 +24,14 @@ def footers(table: Table, has_arm: Mask, has_number: Mask, complete: Mask) -> Ma
         return found
     assert table.follows_gap is not None
     end = np.flatnonzero(complete)[-1] + 1
-    is_spaced, is_apart = table.follows_gap[1:end].any(), False
-    for row in range(end, len(table)):
-        is_apart |= table.follows_gap[row]
+    for row, is_apart in enumerate(np.logical_or.accumulate(table.follows_gap[end:]), end):
+        label, *others = list(filter(None, (column.text(row) for column in table.columns))) or [""]
         length = len(table.columns) if table.lengths is None else table.lengths[row]
-        label = next(filter(None, (column.text(row) for column in table.columns)), "")
         if has_number[row]:
-            # Where empty rows stand between the data too, a short row after one may be data that was cut off.
-            is_remark = label.endswith(":") or (is_apart and not is_spaced and length < len(table.columns))
+            is_remark = label.endswith(":")
         else:
-            is_remark = is_apart or length == 1 or bool(_PROSE.search(label))
+            # A full row with several cells is data whose numbers are missing or wrong.
+            is_prose = bool(_PROSE.search(label)) and (not others or length != len(table.columns))
+            is_remark = is_apart or length == 1 or is_prose or label.endswith(":")
         found[row] = is_remark and not has_arm[row]
     return found

@@ -5,11 +5,11 @@ from enum import Enum
 
 import numpy as np
 
-from jaxbandit.logs.table import Column
+from jaxbandit.logs.table import Column, Ints
 
 # As Google Ads, Microsoft Advertising and spreadsheets write it.
 _TOTAL = (
-    "totale?s?|totali|totaal|totalt|totais|sum|summe|summa|somme|suma|soma|gesamt|insgesamt|łącznie|razem|"
+    "totale?s?|totali|totaal|totalt|totais|summe|gesamt|insgesamt|łącznie|razem|"
     "celkem|spolu|összesen|yhteensä|i alt|toplam|jumlah|tổng(?: cộng| số)?|итого|всего|усього|разом|σύνολο|"
     '合計|合计|总计|總計|総計|총계|합계|전체|รวม|ทั้งหมด|कुल|الإجمالي|المجموع|סה["״]כ'
 )
@@ -17,23 +17,28 @@ _GRAND = (
     "(?:grand|sub|overall|account|report)[ -]?totals?|totale? (?:général|general|geral|generale|complessivo)|"
     "sous-total|gesamt(?:summe|ergebnis)|zwischensumme|(?:eind|sub)totaal|общий итог|小計|小计"
 )
-_CLEAR = re.compile(rf"(?i)\s*(?:{_GRAND}|(?:{_GRAND}|{_TOTAL})(?:\s*[:：].*|\s+[-–—]\s.+|\s*\(.+\)))\s*\Z")
-_BARE = re.compile(rf"(?i)\s*(?:{_TOTAL})\s*\Z")
-_WITHIN = re.compile(rf"(?i)\b(?:{_TOTAL}|all)\b")
+_MEAN = "average|avg|durchschnitt|mittelwert|moyenne|promedio"
+_CLEAR = re.compile(rf"(?i)\s*(?:{_GRAND}|(?:{_GRAND}|{_TOTAL})\s*[:：]\s*(?:[^\d\s].{{0,80}})?)\s*\Z")
+_BARE = re.compile(rf"(?i)\s*(?:{_TOTAL}|{_GRAND}|{_MEAN})(?:\s+[-–—]\s.{{1,80}}|\s*\(.{{1,80}}\))?\s*\Z")
+_SUFFIX = re.compile(rf"(?i) (?:{_TOTAL}|ergebnis)\Z")
+_WITHIN = re.compile(rf"(?i)\b(?:{_TOTAL}|sum|all)\b")
 _LONGEST = 100
 _TWO_PARTS = re.compile(rf"(?=[^ :：]*[ :：]).{{0,{_LONGEST}}}\Z")
 _BEFORE_COLON = re.compile(r"\D+?[:：]")
 
 
 class Label(Enum):
-    BARE = 1  # "Total", which could also be a keyword or a firm
-    CLEAR = 2  # "Total: Account" or "Grand total"
+    CLEAR = "Total: Account"
+    BARE = "Total"  # This could also be a keyword or a firm.
+    SUFFIX = "kites Total"  # A spreadsheet names a subtotal so, and a firm a product.
 
 
-def labels_in(column: Column) -> dict[int, Label]:
-    """By their codes, the cells of a column that are labels."""
-    clear = {code: Label.CLEAR for code in column.matching(_CLEAR) if len(column.distinct[code]) <= _LONGEST}
-    return dict.fromkeys(column.matching(_BARE), Label.BARE) | clear
+def labels_in(column: Column) -> dict[Label, Ints]:
+    """The codes of the cells that have each kind of label."""
+    clear, stems = column.matching(_CLEAR), stems_in(column)
+    suffixed = [code for code in np.flatnonzero(stems != column.distinct) if _SUFFIX.match(stems[code])]
+    others = {Label.BARE: column.matching(_BARE), Label.SUFFIX: np.array(suffixed, int)}
+    return {Label.CLEAR: clear} | {label: np.setdiff1d(codes, clear) for label, codes in others.items()}
 
 
 def mentions_total(text: str) -> bool:

@@ -6,9 +6,9 @@ from jaxbandit.logs.amounts import Kind
 from jaxbandit.logs.table import Column, Ints, Mask, Table
 
 
-def refuse_misfits(table: Table, kept: Mask) -> None:
+def refuse_misfits(table: Table, arms: list[Column], kept: Mask) -> None:
     """Name the first row that has too few cells or too many, or that is shifted."""
-    found = [*_wrong_lengths(table, kept), *_shifted(table, kept)]
+    found = [*_wrong_lengths(table, kept), *_shifted(table, arms, kept)]
     if found:
         row, trouble = min(found, key=lambda one: one[0])
         raise ValueError(f"{table.where(row)}: {trouble}; mend or remove the row")
@@ -33,7 +33,7 @@ def _wrong_lengths(table: Table, kept: Mask) -> list[tuple[int, str]]:
     return found
 
 
-def _shifted(table: Table, kept: Mask) -> list[tuple[int, str]]:
+def _shifted(table: Table, arms: list[Column], kept: Mask) -> list[tuple[int, str]]:
     """A row that has lost a cell ends in a blank where sound rows do not, and one that has gained a cell the reverse.
     Either has text under numbers or numbers under text."""
     # A spreadsheet may pad every row with blanks.
@@ -43,28 +43,32 @@ def _shifted(table: Table, kept: Mask) -> list[tuple[int, str]]:
     if not columns or not (short := kept & columns[-1].missing).any():
         return []
     full = kept & ~short
-    found = _out_of_place(columns, short, full)
+    found = _out_of_place(columns, arms, short, full)
     # If most rows end in a blank, and the first does, it is the full ones that stand out.
     if short.sum() > full.sum() and (found is None or short[kept.argmax()]):
-        found = _out_of_place(columns, full, short) or found
+        found = _out_of_place(columns, arms, full, short) or found
     if found is None:
         return []
     row, column = found
     return [(row, f"its cells look shifted, with {column.text(row)!r} in column {column.name.strip()!r}")]
 
 
-def _out_of_place(columns: list[Column], suspects: Mask, sound: Mask) -> tuple[int, Column] | None:
+def _out_of_place(columns: list[Column], arms: list[Column], suspects: Mask, sound: Mask) -> tuple[int, Column] | None:
     """The first suspect that would fit the kinds of the sound rows if it were shifted, with a column that it does
     not fit as it stands."""
     kinds, places = np.stack([column.kinds for column in columns], 1), np.arange(len(columns))
     allowed = np.array([np.bincount(column, minlength=len(Kind)) > 0 for column in kinds[sound].T])
     allowed[:, Kind.NUMBER] |= allowed[:, Kind.MEASURED]
-    sound_length = np.flatnonzero(allowed[:, Kind.MISSING + 1 :].any(1)).max(initial=-1) + 1
-    allowed[:, Kind.MISSING] = True
+    is_filled = allowed[:, Kind.MISSING + 1 :].any(1)
+    sound_length = np.flatnonzero(is_filled).max(initial=-1) + 1
+    # A blank fits anywhere, and anything fits a column that the sound rows leave blank.
+    allowed[:, Kind.MISSING] = allowed[~is_filled] = True
     rows = np.flatnonzero(suspects)
     misfits = ~allowed[places, kinds[rows]]
-    # If other suspects fit, one number among text is more likely a name, such as 2024.
-    is_name = (misfits.sum(1) == 1) & (misfits & (kinds[rows] == Kind.NUMBER)).any(1) & (~misfits.any(1)).any()
+    # If other suspects fit, one number in a spare column of text is more likely a name, such as 2024.
+    is_spare = np.array([not any(column is arm for arm in arms) for column in columns])
+    is_name = (misfits.sum(1) == 1) & (misfits & is_spare & (kinds[rows] == Kind.NUMBER)).any(1)
+    is_name &= (~misfits.any(1)).any()
     rows = rows[misfits.any(1) & ~is_name]
     for row in np.sort(rows[np.unique(kinds[rows], axis=0, return_index=True)[1]]):
         if _fits_shifted(np.trim_zeros(kinds[row], "b"), allowed[:sound_length]):

@@ -1,6 +1,7 @@
 """The columns of rewards, costs and counts as numbers: which mark is the decimal one, and which cells are wrong."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,11 +12,13 @@ from jaxbandit.logs.amounts import PERCENT, PLAIN, Kind, amount
 from jaxbandit.logs.table import Column, Mask, Table
 from jaxbandit.problems.laws import LARGEST, Floats
 
+_LIST, _DAY = re.compile(r"\d,\d"), re.compile(r"0\d")
+
 
 class Mark(NamedTuple):
     decimal: str
     is_known: bool = True  # False for a guess, which does for finding totals but not for the figures
-    shown_by: Column | None = None  # a column that the user did not name
+    reason: str = ""  # if the columns that the user named did not show it
 
 
 def decimal_mark(table: Table, used: list[Column]) -> Mark:
@@ -26,20 +29,26 @@ def decimal_mark(table: Table, used: list[Column]) -> Mark:
     unclear = [str(cell) for column in used for cell in column.distinct if _reads_two_ways(cell)]
     if not unclear:
         return Mark(".")
-    # A date or a name can look like a number, so only a column that is nearly all numbers is a witness.
     witnesses = {
-        decimal: column
-        for column in table.columns
-        if (~column.missing).sum() > 3 * (column.kinds == Kind.TEXT).sum()
-        for decimal in set(_marks_shown(column))
+        decimal: column for column in filter(_is_witness, table.columns) for decimal in set(_marks_shown(column))
     }
     if len(witnesses) == 1:
         ((decimal, column),) = witnesses.items()
-        return Mark(decimal, shown_by=None if decimal == "." else column)
+        return Mark(decimal, reason=f"column {column.name!r} has a decimal {'point' if decimal == '.' else 'comma'}")
     only_points = not any("," in cell for cell in unclear)
-    if only_points and not witnesses and table.sep != ";":
-        return Mark(".")
+    # Prices in most other currencies do not have three decimals.
+    is_plain = all(amount(cell, ".").unit in ("", "$", PERCENT) for cell in unclear)
+    if only_points and is_plain and not witnesses and table.sep != ";":
+        return Mark(".", reason="nothing shows a decimal comma")
     return Mark("," if only_points else ".", is_known=False)
+
+
+def _is_witness(column: Column) -> bool:
+    """Whether a column holds amounts. Lists such as 1,2 and dates such as 01.05 only look like them."""
+    marked = list(filter(_has_mark, column.distinct))
+    if all(map(_LIST.fullmatch, marked)) or any(map(_DAY.match, marked)):
+        return False
+    return (~column.missing).sum() > 3 * (column.kinds == Kind.TEXT).sum()
 
 
 def _marks_shown(column: Column) -> Iterator[str]:

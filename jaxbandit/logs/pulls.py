@@ -15,9 +15,11 @@ from jaxbandit.logs.sources import open_table
 from jaxbandit.logs.sums import Sums
 from jaxbandit.logs.table import Column, Mask, Table
 from jaxbandit.logs.totals import Totals
+from jaxbandit.logs.verdicts import Verdict
 
 _AS_ZERO = 'if it means 0, set blank="zero" (--blank zero)'
 _DROP = "to leave such rows out, set drop_missing=True (--drop-missing)"
+_FILL = "if it stands for the name above, as in a pivot table, fill that down in the file"
 _PLACES_NAMED = 3
 
 
@@ -45,10 +47,12 @@ class Reader:
             self.names.update(request.amounts["reward"])
         excluded = arm.isin(request.exclude).to_numpy()
         is_data = ~self._not_data(table, arms, arm, list(numbers.values()), excluded) | excluded
-        refuse_misfits(table, checked := is_data & ~excluded)
+        refuse_misfits(table, arms, checked := is_data & ~excluded)
         for column in arms:
             blank = column.each(lambda cell: str(cell).strip() in ("", "--"), bool)
-            table.refuse(checked & blank & (not request.drop_missing), column, f"is missing a value; {_DROP}")
+            table.refuse(
+                checked & blank & (not request.drop_missing), column, f"is missing a value; {_FILL}; or, {_DROP}"
+            )
         frames = []
         for number, reward in enumerate(request.amounts["reward"]):
             own = {role: numbers[columns[number % len(columns)]] for role, columns in request.amounts.items()}
@@ -59,8 +63,9 @@ class Reader:
     def _numbers(self, table: Table) -> dict[str, Numbers]:
         used = {name: table.column(name) for columns in self.request.amounts.values() for name in columns}
         mark = Mark(self.request.decimal) if self.request.decimal else decimal_mark(table, list(used.values()))
-        if mark.shown_by is not None:
-            self.notes.append(f"read 1.000 as a thousand, since column {mark.shown_by.name!r} has a decimal comma")
+        if mark.reason:
+            thousand = "1.000" if mark.decimal == "," else "1,000"
+            self.notes.append(f"read {thousand} as a thousand, since {mark.reason}; if not, set decimal (--decimal)")
         return {name: Numbers.of(column, mark) for name, column in used.items()}
 
     def _not_data(
@@ -78,14 +83,16 @@ class Reader:
         keys = [column for column in table.columns if not any(column is one for one in used)]
         totals = np.zeros(len(table), bool)
         if self.request.drop_totals is not False:
-            found = Totals(table, arms, Sums(amounts, keys)).find(remarks | headers)
-            for row in np.flatnonzero(found.doubtful & ~excluded & (self.request.drop_totals is None))[:1]:
-                cells = ", ".join(filter(None, (column.text(row) for column in table.columns)))
-                raise ValueError(
-                    f"{table.where(row)}: {cells[:80]!r} could be a row of totals or an ordinary row; say which with "
-                    "drop_totals=True or False (--drop-totals, --no-drop-totals)"
-                )
-            totals = found.sure | found.doubtful
+            finder = Totals(table, arms, Sums(amounts, keys))
+            verdicts = finder.verdicts(remarks | headers)
+            totals = verdicts != Verdict.ORDINARY
+            if self.request.drop_totals is None:
+                _refuse_doubtful(table, (verdicts == Verdict.DOUBTFUL) & ~excluded)
+                if finder.counts_twice(totals, ~(totals | remarks | headers | excluded)):
+                    raise ValueError(
+                        f"{table.where(totals.argmax())}: the other rows add up to a multiple of these totals, so some "
+                        "are subtotals; save a pivot table in tabular form, or if none is, set drop_totals=True"
+                    )
         for rows, what in ((totals, "of totals"), (remarks, "of footer"), (headers, "with the header again")):
             self._note_left_out(table, rows & ~excluded, what)
         return totals | remarks | headers
@@ -112,7 +119,18 @@ class Reader:
                 table.refuse(blank, numbers.column, f"is missing a value; {advice}")
         if "count" in own:
             _check_counts(table, own, values, checked)
+            if (values["reward"][checked] % 1 > 0).any():
+                self.notes.append(f"read column {own['reward'].column.name!r} as numbers of successes, not as rates")
         return values
+
+
+def _refuse_doubtful(table: Table, doubtful: Mask) -> None:
+    for row in np.flatnonzero(doubtful)[:1]:
+        cells = ", ".join(filter(None, (column.text(row) for column in table.columns)))
+        raise ValueError(
+            f"{table.where(row)}: {cells[:80]!r} could be a row of totals or an ordinary row; say which with "
+            "drop_totals=True or False (--drop-totals, --no-drop-totals)"
+        )
 
 
 def _counted(marked: Mask, noun: str) -> str:

@@ -74,5 +74,5 @@ def read_log(
     if cost is not None:
         pulls.drop_free(drop_free)
         if count is None and len(pulls.rows) > 1:
-            pulls.refuse_summaries(amounts["cost"][0])
+            pulls.check_for_counts(amounts["cost"][0])
     return pulls.problem()

@@ -79,7 +79,11 @@ def _from_parquet(path: str) -> Table:
 def _from_workbook(path: str, request: Request) -> Table:
     """The named sheet, or the only one that has the wanted columns."""
     options = {"header": None, "dtype": object, "na_filter": False}
-    with pd.ExcelFile(path, engine="openpyxl") as book:
+    try:
+        book = pd.ExcelFile(path, engine="openpyxl")
+    except KeyError:
+        raise ValueError(f"{path} is damaged, or is an archive that holds no workbook") from None
+    with book:
         sheets = {name: name for name in book.sheet_names}
         names = list(sheets) if request.sheet is None else [checks.look_up("sheet", request.sheet, sheets)]
         fits = {

@@ -2,23 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from jaxbandit.logs.table import Column, Ints, Mask
 from jaxbandit.problems.laws import Floats
-
-# Each figure that is not whole may have been rounded by this much, and a sum by this share at most.
-_HALF_A_CENT, _MOST_ROUNDING = 0.005, 0.002
-
-
-class Comparison(NamedTuple):
-    """Each array has an entry for each row that was compared."""
-
-    adds_up: Mask
-    covers: Mask  # whether it is at least a sum, as the total of an account is when some campaigns are hidden
-    evidence: Ints  # how many additions had to come out right, for it to add up
 
 
 @dataclass(frozen=True)
@@ -26,11 +14,14 @@ class Sums:
     amounts: Floats  # [columns, rows], with 0 for a cell that is not a number
     keys: list[Column]  # the other columns
 
-    def compare(self, rows: Ints, parts: Mask, with_runs: bool = True) -> Comparison:
-        """`parts` marks the ordinary rows."""
+    def compare(self, rows: Ints, parts: Mask, with_runs: bool = True) -> tuple[Mask, Mask, Ints]:
+        """For each row: whether it is a sum of `parts`, whether it is at least one, and how many additions match."""
         own, amounts = self.amounts[:, rows], self.amounts[:, parts]
-        is_rounded = (amounts % 1).any(1, keepdims=True)
-        adds_up, covers, evidence = np.zeros(len(rows), bool), np.zeros(len(rows), bool), np.zeros(len(rows), int)
+        # A total may be the sum of figures before they were rounded, to cents or to whole units. Among small whole
+        # numbers that would let anything match, so it is also limited to a share of the sum.
+        in_cents = (amounts % 1).any(1, keepdims=True) & np.isclose(amounts, amounts.round(2)).all(1, keepdims=True)
+        step, share = np.where(in_cents, 0.01, 1), np.where(in_cents, 0.05, 0.002)
+        adds_up, covers, additions = np.zeros(len(rows), bool), np.zeros(len(rows), bool), np.zeros(len(rows), int)
         for own_group, group in self._groupings(rows, parts, with_runs):
             size = max(own_group.max(), group.max(initial=0)) + 1
             count = np.bincount(group, minlength=size)[own_group]
@@ -38,12 +29,13 @@ class Sums:
                 np.array([np.bincount(group, one, size)[own_group] for one in each]).reshape(own.shape)
                 for each in (amounts, amounts > 0)
             )
-            slack = is_rounded * np.minimum(_HALF_A_CENT * (count + 1), _MOST_ROUNDING * sums) + 1e-9 * sums
+            slack = np.minimum(step * (count + 1) / 2, share * sums) + 1e-9 * sums
             equal = (abs(own - sums) <= slack).all(0) & (count > 0) & bool(len(own))
             adds_up |= equal
-            covers |= (own >= sums - slack).all(0) & (count > 1)
-            evidence = np.maximum(evidence, equal * np.maximum(terms - 1, 0).sum(0).astype(int))
-        return Comparison(adds_up, covers, evidence)
+            # With no amounts that can be added, as for percentages, any row could be the total of several.
+            covers |= (own >= sums - slack).all(0) & ((terms > 1).any(0) if len(own) else count > 1)
+            additions = np.maximum(additions, equal * np.maximum(terms - 1, 0).sum(0).astype(int))
+        return adds_up, covers, additions
 
     def _groupings(self, rows: Ints, parts: Mask, with_runs: bool) -> Iterator[tuple[Ints, Ints]]:
         """Ways to say which group each of the `rows` totals, and which group each part is in."""

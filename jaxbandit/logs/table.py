@@ -30,10 +30,10 @@ class Column:
     def of(name: object, cells: pd.Series) -> "Column":
         try:
             codes, distinct = pd.factorize(cells)
-        except TypeError:  # A cell that holds a list cannot be hashed.
-            codes, distinct = pd.factorize(cells.astype(str))
+        except (TypeError, NotImplementedError):  # A cell that holds a list cannot be hashed.
+            codes, distinct = pd.factorize(np.array(list(map(str, cells)), object))
         # A missing cell has the code -1, and so comes to stand for the last entry.
-        distinct = np.append(np.asarray(distinct, object), "")
+        distinct = np.fromiter((str(cell) if isinstance(cell, tuple) else cell for cell in [*distinct, ""]), object)
         return Column(str(name), (codes % len(distinct)).astype(np.int32), distinct)
 
     def each(self, judge: Callable[[object], object], dtype: DTypeLike) -> np.ndarray:

@@ -147,7 +147,7 @@ def test_a_file_cut_short_is_called_damaged(name, tmp_path):
 @pytest.mark.parametrize("dtype", ["category", "string", object])
 def test_a_frames_text_columns_may_have_any_type(dtype):
     log = pd.DataFrame({"ad": ["a", "b", "a"], "won": ["$1\u00a0000", None, "0" * 18 + "5"]}).astype(dtype)
-    log["tags"] = [[1], [2], []]
+    log["tags"], log["pairs"] = [[1], [2], []], [(1, 2), (3, 4), (5, 6)]
     assert ratios(jb.read_log(log, arm="ad", reward="won", blank="zero")) == {"a": 502.5, "b": 0}
 
 
