@@ -76,7 +76,7 @@ class Reader:
         has_number, complete = ~reduce(and_, unread), ~reduce(or_, unread) & arm.notna().to_numpy()
         headers = footers.repeated_headers(table, arms + used, ~has_number)
         has_arm = arm.isin(arm[complete].unique()).to_numpy() if arms else has_number
-        remarks = footers.footers(table, has_arm, has_number, complete) & ~headers
+        remarks = footers.footers(table, has_arm, has_number, complete if complete.any() else has_number) & ~headers
         # The total of a column of percentages is their mean, so those cannot be added up.
         amounts = np.array([one.values for one in numbers])[[not one.is_rate for one in numbers]]
         amounts[~np.isfinite(amounts)] = 0
