@@ -56,10 +56,13 @@ def of_labelled(label: Label, signs: Signs, in_arm_column: bool, has_amounts: bo
             # Elsewhere it may be free text, such as a model's answer.
             sure, doubtful = (count >= 2) & (covers | is_hollow | (additions > 0)), at_edge | covers | is_hollow
         case Label.SUFFIX:
-            sure = np.full(len(count), (adds_up | is_hollow).mean() >= 0.5)
-            doubtful = np.full(len(count), not has_amounts)
+            is_subtotal = adds_up | is_hollow
+            sure = is_subtotal & (is_subtotal.mean() >= 0.5)
+            doubtful = np.full(len(count), sure.any() or not has_amounts)
         case Label.BARE:
-            sure = np.full(len(count), (count >= 2).mean() > 0.5) & ((count >= 2) | at_edge)
+            # A large arm whose many rows come last has two signs too.
+            is_total = (count >= 2) & (adds_up | is_hollow | (len(count) <= _FEW_ROWS))
+            sure = is_total & (is_total.mean() > 0.5)
             is_lone_arm = in_arm_column and len(count) <= _FEW_ROWS
             doubtful = np.full(len(count), is_lone_arm or sure.any() or covers.mean() > 0.9)
     # A partial total, such as one network's, is known by the others that it stands with.

@@ -20,7 +20,7 @@ TINY = reference_problem("tiny")
 @pytest.mark.parametrize("policy", [jb.MUCB(), jb.Uniform(), jb.KUBE()], ids=repr)
 def test_costs_that_add_up_to_the_budget_are_all_rewarded(policy):
     for cost, budget, pulls in [(0.1, 1, 10), (0.1, 1000, 10_000), (0.07, 0.21, 3), (3.3, 9.9, 3)]:
-        problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost]))
+        problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost], scale=1))
         runs = jb.simulate(problem, policy, budget=budget, trials=4)
         assert runs.pulls.sum(1).tolist() == runs.reward_sum.sum(1).tolist() == [pulls] * 4
 
@@ -32,7 +32,7 @@ def test_the_pull_that_overdraws_is_paid_for_but_not_rewarded():
 
 @pytest.mark.parametrize("cost", [3e-5, 0.1, 1])
 def test_the_clock_is_right_after_a_hundred_million_costs(cost):
-    problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost]))
+    problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost], scale=1))
     horizon = jax.tree.map(lambda x: x[0], Horizon.of(problem, [Task(2, budget=cost * 1e8)]))
     start = Clock(jnp.int32(0), Compensated.zeros(()))
     end = jax.jit(lambda h, c: jax.lax.while_loop(h.allows, lambda at: at.tick(c), start))(horizon, np.float32(cost))

@@ -148,3 +148,10 @@ def test_ordinary_logs_never_lose_a_row(costs):
             assert "could be a row of totals" in str(error)
             doubted += 1
     assert doubted <= 3
+
+
+def test_a_large_arm_called_total_is_not_left_out_unasked(tmp_path):
+    rows = ROWS + "Total,Mon,30,9.00\nTotal,Tue,20,8.00\n" * 2
+    with pytest.raises(ValueError, match=r"line 6: .* could be a row of totals"):
+        read(tmp_path, rows)
+    assert read(tmp_path, rows, drop_totals=False).names == ("kites", "yoyos", "Total")
