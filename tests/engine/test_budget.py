@@ -20,7 +20,7 @@ TINY = reference_problem("tiny")
 @pytest.mark.parametrize("policy", [jb.MUCB(), jb.Uniform(), jb.KUBE()], ids=repr)
 def test_costs_that_add_up_to_the_budget_are_all_rewarded(policy):
     for cost, budget, pulls in [(0.1, 1, 10), (0.1, 1000, 10_000), (0.07, 0.21, 3), (3.3, 9.9, 3)]:
-        problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost], scale=1))
+        problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost], scale=max(cost, 1)))
         runs = jb.simulate(problem, policy, budget=budget, trials=4)
         assert runs.pulls.sum(1).tolist() == runs.reward_sum.sum(1).tolist() == [pulls] * 4
 
