@@ -18,10 +18,9 @@ def connected(address: str) -> Iterator[tuple[Executor, int]]:
     except ImportError:
         raise ValueError('--scheduler needs Dask: in the clone, pip install ".[dask]"') from None
     client = Client(address, timeout=_TIMEOUT_SECONDS)
-    # Dask's client logs a traceback for a lost connection, which the command reports in one line.
-    log = logging.getLogger("distributed.client")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
+    # Dask and its event loop log tracebacks for a lost connection, which the command reports in one line.
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)
     try:
         if not client.nthreads():
             show.say("Waiting for a worker. If more will join later, give their number with --workers.")
@@ -30,4 +29,4 @@ def connected(address: str) -> Iterator[tuple[Executor, int]]:
     finally:
         with suppress(OSError):  # A scheduler that has gone must not cost a finished answer.
             client.close()
-        log.setLevel(level)
+        logging.disable(disabled)

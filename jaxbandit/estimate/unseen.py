@@ -21,6 +21,7 @@ from jaxbandit.problems.problem import Problem
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
 
+# The shares of the horizon for which a policy's chance of sticking is worked out.
 _PARTS = 1, 1 / 4, 1 / 16, 1 / 64
 
 

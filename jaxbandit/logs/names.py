@@ -14,7 +14,7 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+?[12]\d|\d{15}0+")
 
 def arm_names(table: Table, columns: list[Column]) -> pd.Series:
     """Each row's arm, or None. Several columns make names such as "shoes / mobile"."""
-    parts = [pd.Series(column.each(_name, object), dtype=object) for column in columns]
+    parts = [pd.Series(column.each(name_in, object), dtype=object) for column in columns]
     if len(parts) == 1:
         return parts[0]
     codes, distinct = pd.factorize(pd.MultiIndex.from_arrays([part.fillna("") for part in parts]))
@@ -26,7 +26,7 @@ def arm_names(table: Table, columns: list[Column]) -> pd.Series:
     return pd.Series(np.array(names, object)[codes], dtype=object)
 
 
-def _name(cell: object) -> str | None:
+def name_in(cell: object) -> str | None:
     """Only spaces at the ends and the coding of accents are evened."""
     name = unicodedata.normalize("NFC", str(cell).strip())
     return None if name in ("", "--") else name
@@ -35,7 +35,7 @@ def _name(cell: object) -> str | None:
 def rounding_notes(columns: list[Column]) -> list[str]:
     notes = []
     for column in columns:
-        names = [name for name in map(_name, column.distinct) if name and _ROUNDED.fullmatch(name)]
+        names = [name for name in map(name_in, column.distinct) if name and _ROUNDED.fullmatch(name)]
         # One long number in ten ends in 0 by chance.
         long = sum(len(str(cell)) > 15 and str(cell).isdigit() for cell in column.distinct)
         if names and len(names) >= long:

@@ -49,10 +49,8 @@ class Reader:
         is_data = ~self._not_data(table, arms, arm, list(numbers.values()), excluded) | excluded
         refuse_misfits(table, arms, checked := is_data & ~excluded)
         for column in arms:
-            blank = column.each(lambda cell: str(cell).strip() in ("", "--"), bool)
-            table.refuse(
-                checked & blank & (not request.drop_missing), column, f"is missing a value; {_FILL}; or, {_DROP}"
-            )
+            unnamed = checked & ~column.each(names.name_in, bool) & (not request.drop_missing)
+            table.refuse(unnamed, column, f"is missing a value; {_FILL}; or, {_DROP}")
         frames = []
         for number, reward in enumerate(request.amounts["reward"]):
             own = {role: numbers[columns[number % len(columns)]] for role, columns in request.amounts.items()}
@@ -64,8 +62,7 @@ class Reader:
         used = {name: table.column(name) for columns in self.request.amounts.values() for name in columns}
         mark = Mark(self.request.decimal) if self.request.decimal else decimal_mark(table, list(used.values()))
         if mark.reason:
-            thousand = "1.000" if mark.decimal == "," else "1,000"
-            self.notes.append(f"read {thousand} as a thousand, since {mark.reason}; if not, set decimal (--decimal)")
+            self.notes.append(f"took {mark.decimal!r} for the decimal mark, since {mark.reason}; decimal= overrides it")
         return {name: Numbers.of(column, mark) for name, column in used.items()}
 
     def _not_data(
