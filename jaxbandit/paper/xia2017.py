@@ -43,5 +43,5 @@ def summaries(results: dict[str, Result]) -> dict[str, Records]:
     records: Records = [{f"regret at budget {BUDGETS[-1]:,}": name} for name in POLICIES]
     for panel, result in results.items():
         for record, last in zip(records, result.where(budget=BUDGETS[-1]).records, strict=True):
-            record["{} {}".format(*PANELS[panel])] = f"{last['regret']:.0f} +/- {last['high'] - last['regret']:.0f}"
+            record["{} {}".format(*PANELS[panel])] = "{regret:.0f} ({low:.0f} to {high:.0f})".format(**last)
     return {"regrets": records}
