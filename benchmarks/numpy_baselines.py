@@ -5,7 +5,7 @@ import numpy as np
 import jaxbandit as jb
 from benchmarks import numpy_draws as draws
 from benchmarks.numpy_draws import f32
-from jaxbandit.engine.batches import Batches
+from jaxbandit.drivers.batches import Batches
 
 
 def choices(problem, mechanism, rounds, trials, seed):

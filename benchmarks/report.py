@@ -5,7 +5,7 @@ import sys
 
 import jax
 
-from jaxbandit.engine.tiling import cores
+from jaxbandit.runtime.tiling import cores
 
 
 def heading():

@@ -4,12 +4,12 @@ import jax
 import numpy as np
 from scipy import special
 
-from jaxbandit.engine import jobs
-from jaxbandit.engine.simulate import simulate
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.laws import Bernoulli
 from jaxbandit.problems.problem import Problem
+from jaxbandit.runtime import jobs
+from jaxbandit.runtime.simulate import simulate
 
 _TRIALS = 2048
 _AWKWARD = Problem(Bernoulli([0.6, 0, 0.9, 0.3]), Bernoulli([0.5, 0.3, 1, 0.1]))

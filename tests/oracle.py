@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.engine.arms import INIT, Arms
-from jaxbandit.mechanisms.bits import Bits
-from jaxbandit.mechanisms.choose import random_order
+from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.choose import random_order
+from jaxbandit.scan.environment import INIT, Environment
 
 
 class TooClose(Exception):
@@ -33,7 +33,7 @@ def _draw(arms, bits, pulls):
 
 def samples(problem, seed, trials, pulls):
     """[trial, arm, pull, reward or cost], in scaled units."""
-    return np.array(_draw(Arms.of(problem), bits_of(seed, trials), jnp.arange(pulls)), float).T
+    return np.array(_draw(Environment.of(problem), bits_of(seed, trials), jnp.arange(pulls)), float).T
 
 
 def tie_orders(problem, seed, trials):

@@ -5,14 +5,14 @@ from unittest import mock
 import jax.numpy as jnp
 
 import jaxbandit as jb
-from jaxbandit.engine.horizon import Horizon
-from jaxbandit.engine.stepwise import Stepwise
-from jaxbandit.mechanisms import choose
+from jaxbandit.drivers.scan import Scan
+from jaxbandit.kernels import choose
 from jaxbandit.mechanisms.stats import Task
+from jaxbandit.scan.stopping import Horizon
 
 
 def simulate_stepwise(problem, mechanism, **options):
-    with mock.patch("jaxbandit.engine.jobs._driver", lambda problem, _, tasks: Stepwise(Horizon.of(problem, tasks))):
+    with mock.patch("jaxbandit.runtime.jobs._driver", lambda problem, _, tasks: Scan(Horizon.of(problem, tasks))):
         return jb.simulate(problem, mechanism, **options)
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import plan_study
+from jaxbandit.runtime.settings import Settings
 from tests.helpers import compilations
 
 TWO = jb.Problem(jb.Bernoulli([0.5, 0.4]), jb.Constant([0.5, 1]))

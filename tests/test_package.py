@@ -5,7 +5,8 @@ from types import FunctionType
 import jaxbandit as jb
 from tests.helpers import ROOT, run_python
 
-LAYERS = ["cli", "paper", "estimate", "results", "logs", "engine", "theory", "mechanisms", "problems"]
+LAYERS = ["cli", "paper", "planning", "estimate", "results", "runtime", "drivers", "scan", "logs", "theory"]
+LAYERS += ["mechanisms", "problems", "kernels"]
 
 
 def test_importing_changes_nothing_global_and_loads_nothing_heavy():

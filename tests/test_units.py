@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxbandit as jb
-from jaxbandit.engine.jobs import make_jobs
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.problems.samples import Sampled
+from jaxbandit.runtime.jobs import make_jobs
 from tests.helpers import assert_same_means, laws, log_of, logged_rows
 
 ARMS = 5

@@ -25,8 +25,8 @@ def paper(
     """Redo the experiments of Xia et al.: a picture, its numbers as CSV, and a summary."""
     from jaxbandit.checks import look_up
     from jaxbandit.cli import parse, show
-    from jaxbandit.estimate.settings import Settings
     from jaxbandit.paper import xia2016, xia2017
+    from jaxbandit.runtime.settings import Settings
 
     experiment = look_up("paper", which, {"2016": xia2016, "2017": xia2017})
     count = experiment.TRIALS if trials is None else parse.count("--trials", trials)

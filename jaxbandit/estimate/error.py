@@ -7,14 +7,15 @@ from concurrent.futures import Executor
 from typing import Any
 
 from jaxbandit import checks
-from jaxbandit.estimate import importance, plain
+from jaxbandit.estimate import plain
 from jaxbandit.estimate.measures import Errors
-from jaxbandit.estimate.settings import Settings
+from jaxbandit.estimate.rare import importance
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.bootstrap import hidden_noise
 from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.result import Result
+from jaxbandit.runtime.settings import Settings
 
 
 def error_probability(

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.engine.jobs import Job
-from jaxbandit.estimate import stopping
-from jaxbandit.estimate.chunks import run_jobs
-from jaxbandit.estimate.ledger import ledger_for
-from jaxbandit.estimate.measures import Figures, Measure
-from jaxbandit.estimate.remote import run_remotely
-from jaxbandit.estimate.settings import Settings
+from jaxbandit.estimate.checkpoints.checkpoint import ledger_for
+from jaxbandit.estimate.measures import Figures, Measure, stopping
 from jaxbandit.estimate.study import Study
-from jaxbandit.estimate.tally import Tally, add, moments
+from jaxbandit.estimate.tally import moments
 from jaxbandit.results.result import Result
+from jaxbandit.runtime.chunks import run_jobs
+from jaxbandit.runtime.jobs import Job
+from jaxbandit.runtime.ledger import Tally, add
+from jaxbandit.runtime.remote import run_remotely
+from jaxbandit.runtime.settings import Settings
 
 
 def estimate(study: Study, measure: Measure, settings: Settings) -> Result:

@@ -8,11 +8,11 @@ from typing import Any
 from jaxbandit import checks
 from jaxbandit.estimate import plain
 from jaxbandit.estimate.measures import Regret
-from jaxbandit.estimate.settings import Settings
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Result
+from jaxbandit.runtime.settings import Settings
 
 
 def regret(

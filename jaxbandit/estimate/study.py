@@ -10,14 +10,13 @@ import scipy
 
 import jaxbandit
 from jaxbandit import checks
-from jaxbandit.engine.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
-from jaxbandit.estimate import stopping
-from jaxbandit.estimate.measures import Figures, Measure
-from jaxbandit.estimate.settings import Settings
-from jaxbandit.estimate.tally import Tally
+from jaxbandit.estimate.measures import Figures, Measure, stopping
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.results.result import Result, Row
+from jaxbandit.runtime.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
+from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.settings import Settings
 
 
 class Study(NamedTuple):

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Tally = dict[str, np.ndarray]
-"""Every array starts [V, H]. The functions here take `Runs` of NumPy arrays [V, H, ..., trials]."""
+from jaxbandit.runtime.ledger import Tally
 
 
 def basics(runs: Any) -> Tally:
@@ -17,11 +16,6 @@ def basics(runs: Any) -> Tally:
         "choices": _count(runs.choice, runs.pulls.shape[2]) if runs.several is None else runs.several.sum(-1),
         "pulls": runs.pulls.sum(-1, dtype=np.int64).astype(object),  # Trials × rounds can pass 2^63.
     }
-
-
-def add(first: Tally, second: Tally) -> Tally:
-    """A count that only one of them has, as when a checkpoint is older than the count, is kept as it is."""
-    return first | second | {name: first[name] + second[name] for name in first if name in second}
 
 
 def binades(values: np.ndarray) -> NDArray[np.uint64]:

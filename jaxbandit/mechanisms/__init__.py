@@ -2,5 +2,3 @@
 
 Shapes: K is the number of arms, and `...` is any trailing axes (none for one trial, one for a tile of trials).
 """
-
-from jaxbandit.mechanisms import choose as choose

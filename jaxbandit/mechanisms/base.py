@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from jax import Array
 
-from jaxbandit.mechanisms import choose, ranks
-from jaxbandit.mechanisms.bits import Bits
+from jaxbandit.kernels import choose, ranks
+from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.hyperparameters import Hyperparameters
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
@@ -63,7 +63,7 @@ class Mechanism(Hyperparameters):
 
     def recommend_top(self, state: Any, stats: Stats, bits: Bits, top: int) -> Array:
         """A mask [K, ...] of the `top` arms that it names."""
-        return ranks.several(stats.ratio, top, bits)
+        return ranks.top_k_mask(stats.ratio, top, bits)
 
 
 def has_own(mechanism: Mechanism, *methods: str) -> bool:

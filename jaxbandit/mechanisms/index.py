@@ -5,9 +5,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.mechanisms import choose
+from jaxbandit.kernels import choose
+from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.bits import Bits
 from jaxbandit.mechanisms.stats import Stats, Task
 
 STRAY = 252  # a fork that mechanisms do not use
@@ -62,13 +62,13 @@ class IndexMechanism(Mechanism):
     def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
         index = self.checked_index(stats)
         # The block merge needs a strict order, which near ties would break.
-        tied = choose.leaders(index, ulps=0) if self.local else choose.leaders(index)
+        tied = choose.argmax_mask(index, ulps=0) if self.local else choose.argmax_mask(index)
         wanted = jnp.where(stats.t <= task.arms, stats.pulls == 0, tied)
         arm = choose.first_of(wanted, state) if self.local else choose.any_of(wanted, bits)
         stray = self.stray(stats.t, bits.fork(STRAY), task.arms)
         return state, arm if stray is None else jnp.where(stray == choose.NO_ARM, arm, stray)
 
 
-def over(above: Array, below: Array) -> Array:
+def safe_divide(above: Array, below: Array) -> Array:
     """For an index: the quotient, or +∞ where the cost estimate `below` is 0 or less."""
     return jnp.where(below <= 0, jnp.inf, above / below)

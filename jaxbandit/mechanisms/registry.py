@@ -1,22 +1,22 @@
 """The built-in mechanisms, by their names on the command line."""
 
-from jaxbandit.mechanisms.accepts_rejects import SuccessiveAcceptsRejects
-from jaxbandit.mechanisms.adaptive_rcb import AdaptiveRCB
-from jaxbandit.mechanisms.auto import Auto
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.elimination import SuccessiveElimination
-from jaxbandit.mechanisms.greedy import BGreedy, EpsilonFirst
-from jaxbandit.mechanisms.halving import SequentialHalving
-from jaxbandit.mechanisms.kube import KUBE, FractionalKUBE
-from jaxbandit.mechanisms.omega_ucb import OmegaUCB
-from jaxbandit.mechanisms.ratio_ucb import RatioUCB
-from jaxbandit.mechanisms.rcb import RCB
-from jaxbandit.mechanisms.thompson import BudgetedThompson
-from jaxbandit.mechanisms.top_two import TopTwo
-from jaxbandit.mechanisms.ucb import CUCB, IUCB, MUCB, BudgetUCB
-from jaxbandit.mechanisms.ucb_bv import UCBBV1, UCBBV2
-from jaxbandit.mechanisms.ucb_sc import UCBSC
-from jaxbandit.mechanisms.uniform import Uniform
+from jaxbandit.mechanisms.best_arm.accepts_rejects import SuccessiveAcceptsRejects
+from jaxbandit.mechanisms.best_arm.adaptive_rcb import AdaptiveRCB
+from jaxbandit.mechanisms.best_arm.auto import Auto
+from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
+from jaxbandit.mechanisms.best_arm.halving import SequentialHalving
+from jaxbandit.mechanisms.best_arm.rcb import RCB
+from jaxbandit.mechanisms.best_arm.top_two import TopTwo
+from jaxbandit.mechanisms.best_arm.uniform import Uniform
+from jaxbandit.mechanisms.budgeted.greedy import BGreedy, EpsilonFirst
+from jaxbandit.mechanisms.budgeted.kube import KUBE, FractionalKUBE
+from jaxbandit.mechanisms.budgeted.omega_ucb import OmegaUCB
+from jaxbandit.mechanisms.budgeted.ratio_ucb import RatioUCB
+from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
+from jaxbandit.mechanisms.budgeted.ucb import CUCB, IUCB, MUCB, BudgetUCB
+from jaxbandit.mechanisms.budgeted.ucb_bv import UCBBV1, UCBBV2
+from jaxbandit.mechanisms.budgeted.ucb_sc import UCBSC
 
 BUILT_IN: dict[str, type[Mechanism]] = {
     "uniform": Uniform,

@@ -5,9 +5,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from jaxbandit.estimate.error import error_probability
-from jaxbandit.mechanisms.elimination import SuccessiveElimination
-from jaxbandit.mechanisms.rcb import RCB
-from jaxbandit.mechanisms.uniform import Uniform
+from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
+from jaxbandit.mechanisms.best_arm.rcb import RCB
+from jaxbandit.mechanisms.best_arm.uniform import Uniform
 from jaxbandit.problems.catalog import xia2016
 from jaxbandit.results.result import Result
 from jaxbandit.results.text import Records

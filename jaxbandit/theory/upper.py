@@ -9,9 +9,9 @@ from scipy import special
 
 from jaxbandit import checks
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.elimination import SuccessiveElimination
-from jaxbandit.mechanisms.rcb import RCB
-from jaxbandit.mechanisms.uniform import Uniform
+from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
+from jaxbandit.mechanisms.best_arm.rcb import RCB
+from jaxbandit.mechanisms.best_arm.uniform import Uniform
 from jaxbandit.problems.hardness import hardness
 from jaxbandit.problems.problem import Problem
 from jaxbandit.theory.premises import random_sides

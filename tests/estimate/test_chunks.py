@@ -33,7 +33,7 @@ def test_chunk_size_and_workers_change_no_figure(family, mechanism):
 def test_chunks_spread_over_several_devices():
     code = """
 import jaxbandit as jb
-from jaxbandit.engine import chunk
+from jaxbandit.runtime import programs as chunk
 from tests.helpers import reference_problem
 used, compiled = set(), chunk.compiled("cpu")
 def spy(*arguments, **options):
@@ -62,7 +62,7 @@ def test_host_memory_does_not_grow_with_the_trials():
 def test_asking_whether_to_go_on_changes_no_figure(mechanism, monkeypatch):
     problem, options = reference_problem("tiny", "beta"), {"rounds": 50_000, "trials": 16, "workers": 1}
     expected = jb.error_probability(problem, mechanism, **options)
-    monkeypatch.setattr("jaxbandit.engine.tiling._LONG_ON_A_CPU", 0)
+    monkeypatch.setattr("jaxbandit.runtime.tiling._LONG_ON_A_CPU", 0)
     assert jb.error_probability(problem, mechanism, **options).records == expected.records
 
 
@@ -81,7 +81,7 @@ def test_ctrl_c_reaches_into_a_long_chunk(study):
     code = f"""
 import signal
 from jaxbandit.cli.main import main
-from jaxbandit.engine import tile
+from jaxbandit.drivers import tile
 signal.signal(signal.SIGINT, signal.default_int_handler)
 class Loud(set):
     def __contains__(self, ticket):

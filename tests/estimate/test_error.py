@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.estimate.tally import add, basics, binades, total
+from jaxbandit.estimate.tally import basics, binades, total
+from jaxbandit.runtime.ledger import add
 from tests.helpers import UNLIKELY, compilations, reference_problem
 
 TINY = reference_problem("tiny")

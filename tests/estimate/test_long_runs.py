@@ -16,11 +16,11 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit.cli.main import main
-from jaxbandit.engine.tiling import cores
-from jaxbandit.estimate import chunks
-from jaxbandit.estimate.fingerprint import describe
+from jaxbandit.estimate.checkpoints.fingerprint import describe
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.results import files
+from jaxbandit.runtime import chunks
+from jaxbandit.runtime.tiling import cores
 from tests.helpers import ROOT, reference_problem, run_python
 
 TINY, SE = reference_problem("tiny"), jb.SuccessiveElimination()
@@ -191,7 +191,7 @@ def test_a_lost_executor_is_told_apart_from_a_mechanisms_own_error():
     for failure, raised in [(killed, ConnectionError), (BrokenExecutor(), ConnectionError), (KeyError(), KeyError)]:
         with (
             ThreadPoolExecutor(1) as pool,
-            mock.patch("jaxbandit.estimate.remote._run_parcel", side_effect=failure),
+            mock.patch("jaxbandit.runtime.remote._run_parcel", side_effect=failure),
             pytest.raises(raised),
         ):
             run(executor=pool)
@@ -214,7 +214,7 @@ def test_a_fingerprint_sees_defaults_data_and_jitted_helpers():
 
 def test_fingerprints_are_the_same_in_another_process():
     imports = """
-from jaxbandit.estimate.fingerprint import describe
+from jaxbandit.estimate.checkpoints.fingerprint import describe
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.results import files
 """

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.estimate import chunks, releases
+from jaxbandit.estimate.checkpoints import releases
+from jaxbandit.runtime import chunks
 from tests.data.saved.studies import PYTHON, TINY, Fewest, Hopeful, cents, run
 from tests.helpers import ROOT
 
@@ -69,7 +70,9 @@ def test_a_later_release_resumes_all_but_what_it_lists(tmp_path, monkeypatch):
     for cls in (jb.Mechanism, jb.SuccessiveElimination):
         monkeypatch.setattr(cls, "new_method", lambda self: 0, raising=False)
     assert run("error", checkpoint=path, **options).records == expected
-    with mock.patch("jaxbandit.estimate.identity.CHANGES", [releases.Change("0.10.0", lambda job: True, "new ties")]):
+    with mock.patch(
+        "jaxbandit.estimate.checkpoints.identity.CHANGES", [releases.Change("0.10.0", lambda job: True, "new ties")]
+    ):
         assert_refused(path, "new ties", "error", **options)
     monkeypatch.setattr(jb, "__version__", "0.1.9")
     assert_refused(path, "later than this one", "error", **options)

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import threefry_2x32
 
-from jaxbandit.mechanisms.bits import Bits, below, threefry
+from jaxbandit.kernels.bits import Bits, randint, threefry
 
 
 def test_threefry_is_jaxs_own():
@@ -24,4 +24,4 @@ def test_no_two_coordinates_share_a_draw():
 def test_below_is_the_top_half_of_the_product():
     words = np.r_[0, 2**32 - 1, np.random.default_rng(0).integers(0, 2**32, 1000)].astype(np.uint64)
     for count in (1, 3, 10_000):
-        np.testing.assert_array_equal(below(jnp.asarray(words.astype(np.uint32)), count), words * count >> 32)
+        np.testing.assert_array_equal(randint(jnp.asarray(words.astype(np.uint32)), count), words * count >> 32)

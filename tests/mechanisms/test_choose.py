@@ -3,8 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxbandit.lanes import highest
-from jaxbandit.mechanisms import choose
+from jaxbandit.kernels import choose, over_arms
 from tests.helpers import assert_frequencies
 from tests.oracle import bits_of
 
@@ -35,7 +34,7 @@ def test_what_counts_as_a_tie(scores, winners):
 
 @pytest.mark.parametrize("arms", [12, 13, 65, 97, 1000])
 def test_highest_sees_every_arm(arms):
-    assert (jax.jit(highest)(jnp.eye(arms, dtype=int)) == 1).all()
+    assert (jax.jit(over_arms.max)(jnp.eye(arms, dtype=int)) == 1).all()
 
 
 def test_every_order_of_four_arms_is_equally_likely():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.engine.arms import Arms
+from jaxbandit.scan.environment import Environment
 from tests import oracle
 from tests.helpers import assert_frequencies, assert_same_runs, reference_problem
 
@@ -88,7 +88,7 @@ def test_variances_and_covariance_are_those_of_the_samples(is_local, cost):
 
 
 def test_the_variances_of_coins_come_from_three_counts():
-    arms, draws = replace(Arms.of(TINY), keeps_moments=True), oracle.samples(TINY, 0, 1, 40)[0]
+    arms, draws = replace(Environment.of(TINY), keeps_moments=True), oracle.samples(TINY, 0, 1, 40)[0]
     sums = arms.unpulled(oracle.bits_of(0, 1))
     for pull in draws.astype(np.int32).transpose(1, 2, 0):
         sums = arms.add(sums, *pull[..., None])

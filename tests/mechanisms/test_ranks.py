@@ -3,11 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxbandit.mechanisms import ranks
+from jaxbandit.kernels import ranks
 from tests.helpers import assert_frequencies
 from tests.oracle import bits_of
 
-several = jax.jit(ranks.several)
+several = jax.jit(ranks.top_k_mask)
 
 
 @pytest.mark.parametrize("count", [5, 12, 13, 30])

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from jaxbandit.cli.main import main
-from jaxbandit.engine.chunk import compiled
+from jaxbandit.runtime.programs import compiled
 
 
 def test_the_command_redoes_every_panel_without_compiling_for_each_horizon(tmp_path, capsys):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.engine.samplers import Rows
+from jaxbandit.problems.laws.samplers import Rows
 from tests.helpers import assert_frequencies
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from jax import Array
 from scipy import special
 
-from jaxbandit.engine.arms import Variants
 from jaxbandit.problems import tilts
 from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law
 from jaxbandit.problems.outcomes import Factor
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.samples import Sampled
+from jaxbandit.scan.environment import ProposalMixture
 
 # The untilted law keeps a share, which bounds every weight. Another is spread over all the tilts, so that a way of
 # failing which the pilots underrated can still turn up.
@@ -39,7 +39,7 @@ class Mixture(NamedTuple):
         shares, theta = self._components()
         return special.logsumexp(np.log(shares) + log_ratios(parts, theta, evidence), axis=1)
 
-    def variants(self, problem: Problem, parts: list[Factor]) -> Variants:
+    def variants(self, problem: Problem, parts: list[Factor]) -> ProposalMixture:
         """For the engine: laws whose arms are the K arms of each component in turn."""
         (shares, theta), laws, rows = self._components(), list[Law](), None
         for law, part in zip((problem.reward, problem.cost), (parts[0], parts[-1]), strict=True):
@@ -54,7 +54,7 @@ class Mixture(NamedTuple):
                         rows = np.tile(law.starts, len(shares)), np.tile(law.counts, len(shares))
                     law = Sampled(law.values, *rows, probs, scale=law.scale)
             laws.append(law)
-        return Variants(shares, *laws)
+        return ProposalMixture(shares, *laws)
 
     def _components(self) -> tuple[Floats, Floats]:
         return np.r_[_UNTILTED, tilted_shares(self.preferences)], np.concatenate([0 * self.theta[:1], self.theta])

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from jaxbandit.engine.jobs import Job
-from jaxbandit.engine.runs import Runs
-from jaxbandit.estimate.chunks import run_jobs
 from jaxbandit.estimate.rare import ways
 from jaxbandit.estimate.rare.fit import Failures, fit
 from jaxbandit.estimate.rare.mixture import Mixture
 from jaxbandit.estimate.rare.ways import Race
-from jaxbandit.estimate.settings import Settings
-from jaxbandit.estimate.tally import Tally
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
+from jaxbandit.runtime.chunks import run_jobs
+from jaxbandit.runtime.jobs import Job
+from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.settings import Settings
+from jaxbandit.scan.runs import Runs
 
 _FITS, _PILOT_TRIALS, _SCOUT_TRIALS = 4, 4096, 2048
 # Scouts look for events down to e^-2 times the first pilot's estimate, or down to e^-30 if it met no failure.

@@ -1,0 +1,1 @@
+"""Accelerators of the loop, which make the same pulls with less work."""

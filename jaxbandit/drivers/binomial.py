@@ -1,0 +1,94 @@
+"""Sums of many Bernoulli pulls in one draw, from alias tables built in float64.
+
+`jax.random.binomial` will not do: it is slow, and its variance is wrong in float32 for large counts.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from jax import Array
+from scipy import special
+
+from jaxbandit.kernels import alias
+from jaxbandit.kernels.lanes import gather
+from jaxbandit.problems.laws import Floats
+from jaxbandit.pytree import pytree
+
+_UNUSED = 2**31 - 1
+# Building this many entries takes as long as one more draw in each of a few thousand trials.
+_ENTRIES_FOR_A_DRAW = 200
+
+
+def bits_for(size: int) -> int:
+    """How many bits number the columns of the table for a sum of `size` pulls."""
+    # By Hoeffding's inequality, less than 2^-33 lies further than 3.44·√size from the mean.
+    return alias.bits_for(min(size + 1, math.ceil(6.88 * math.sqrt(size)) + 2))
+
+
+def _room(arms: int, phases: int) -> int:
+    """Table entries for one law. It ignores the horizon, so that another horizon compiles nothing."""
+    return min(max(arms * phases * 2**10, 2**18), 2**21)
+
+
+def cut(arms: int, live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The counts to build tables for, and how many such pieces make up each phase, taking the largest first.
+
+    They are the phases' own lengths if there is room, and otherwise as many powers of two as repay their tables.
+    """
+
+    def entries(sizes: list[int]) -> int:
+        return arms * sum(2 ** bits_for(size) for size in sizes)
+
+    def pieces(sizes: list[int]) -> np.ndarray:
+        left, count = lengths, np.zeros_like(lengths)
+        for size in reversed(sizes):
+            count, left = count + left // size, left % size
+        return count
+
+    sizes, room = sorted(set(lengths.tolist()) - {0}), _room(arms, len(lengths))
+    if entries(sizes) > room:
+        powers = ([2**j for j in range(top + 1)] for top in range(sizes[-1].bit_length()))
+        fitting = (one for one in powers if entries(one) <= room)
+        sizes = min(
+            fitting, key=lambda one: entries(one) + _ENTRIES_FOR_A_DRAW * float(live @ pieces(one).astype(float))
+        )
+    return np.array(sizes + [_UNUSED] * (max(len(lengths), 30) - len(sizes)), np.int32), pieces(sizes)
+
+
+@pytree
+class Binomials:
+    """A table for each piece size and arm."""
+
+    table: Any  # flat
+    start: Any  # [pieces]
+    bits: Any  # [pieces]
+    least: Any  # [pieces, rows]: the sum that a table's first column stands for
+
+    @staticmethod
+    def of(p: Floats, sizes: np.ndarray, phases: int) -> "Binomials":
+        table = np.zeros(_room(len(p), phases), np.uint32)
+        start, bits, least = (np.zeros(shape, np.int32) for shape in (len(sizes), len(sizes), (len(sizes), len(p))))
+        distinct, which = np.unique(p, return_inverse=True)
+        used = 0
+        for piece, size in enumerate(sizes[sizes != _UNUSED].tolist()):
+            first, weights = window(size, distinct)
+            start[piece], bits[piece], least[piece] = used, bits_for(size), first[which]
+            used += len(p) << bits_for(size)
+            table[start[piece] : used] = alias.build(weights)[which].ravel()
+        return Binomials(table, start, bits, least)
+
+    def draw(self, piece: Array, arm: Array, word: Array) -> Array:
+        """Each `arm`'s sum over one piece."""
+        bits = self.bits[piece]
+        return gather(self.least[piece], arm) + alias.draw(self.table, self.start[piece] + (arm << bits), bits, word)
+
+
+def window(size: int, p: Floats) -> tuple[np.ndarray, Floats]:
+    """For each p, the least count worth a column, and the relative probabilities from there up."""
+    width = min(2 ** bits_for(size), size + 1)
+    first = np.clip(np.rint(size * p).astype(np.int64) - width // 2, 0, size + 1 - width)
+    k, p = first[:, None] + np.arange(width), p[:, None]
+    # Steps of the binomial coefficient, since a difference of log-gammas loses its digits at large sizes.
+    logs = np.log((size - k + 1) / np.maximum(k, 1)).cumsum(1) + special.xlogy(k, p) + special.xlog1py(size - k, -p)
+    return first, np.exp(logs - logs.max(1, keepdims=True))

@@ -1,0 +1,35 @@
+"""Which figures each release changed, so that a checkpoint never mixes old trials with new ones.
+
+A checkpoint knows a built-in mechanism by its name and settings alone. A release that changes any figure for a seed
+must therefore add a line to `CHANGES`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
+from jaxbandit.problems.laws import Bernoulli, Constant
+from jaxbandit.runtime.jobs import Job
+from jaxbandit.runtime.probe import reads_variances
+
+
+class Change(NamedTuple):
+    release: str
+    applies: Callable[[Job], bool]
+    reason: str
+
+
+def _reads_rounded_variances(job: Job) -> bool:
+    exact = all(isinstance(law, Bernoulli | Constant) for law in (job.problem.reward, job.problem.cost))
+    return not exact and reads_variances(job)
+
+
+def _samples_a_constant(job: Job) -> bool:
+    has_constant = any(isinstance(law, Constant) for law in (job.problem.reward, job.problem.cost))
+    return has_constant and isinstance(job.mechanisms[0], BudgetedThompson)
+
+
+CHANGES = [
+    Change("0.2.0", _reads_rounded_variances, "rounding no longer leaves equal samples a variance above 0"),
+    Change("0.2.0", _samples_a_constant, "a Constant reward or cost is now known, and has no posterior"),
+]

@@ -1,0 +1,104 @@
+"""An allowance for rare trials that a sample of regrets has not seen.
+
+A policy that sticks to a poor arm once in a thousand trials often never does so in a sample of a thousand, and the
+sample variance knows nothing of it. But n trials rule out only chances above about 3/n, so each end of the interval
+also allows for that chance of a trial that lies as far from the mean as it plausibly can.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandit.estimate.measures import giving_up
+from jaxbandit.mechanisms.base import Mechanism, has_own
+from jaxbandit.mechanisms.best_arm.allocation import FixedAllocation
+from jaxbandit.mechanisms.best_arm.uniform import Uniform
+from jaxbandit.mechanisms.stats import Task
+from jaxbandit.problems.laws import Constant, Floats
+from jaxbandit.problems.problem import Problem
+from jaxbandit.results import intervals
+from jaxbandit.results.result import Row
+
+# The shares of the horizon for which a policy's chance of sticking is worked out.
+_PARTS = 1, 1 / 4, 1 / 16, 1 / 64
+
+
+class Reach(NamedTuple):
+    """How far below and above the mean an unseen trial may lie."""
+
+    below: float
+    above: float
+
+
+def interval(mean: float, stderr: float, trials: int, confidence: float, reach: Reach) -> tuple[float, float]:
+    """Student's interval, with each half widened in quadrature by its allowance."""
+    half, chance = intervals.student(0, stderr, trials, confidence)[1], unseen_chance(trials, confidence)
+    return mean - math.hypot(half, chance * reach.below), mean + math.hypot(half, chance * reach.above)
+
+
+def unseen_chance(trials: int, confidence: float) -> float:
+    """The largest chance of a kind of trial that is not ruled out by seeing none."""
+    return -math.expm1(math.log1p(-confidence) / trials)
+
+
+def is_blind(mechanism: Mechanism) -> bool:
+    """Whether its pulls never depend on the rewards."""
+    return type(mechanism) in (Uniform, FixedAllocation)
+
+
+def regret_reach(
+    row: Row, kind: str, pulls: Floats, named: NDArray[np.bool_], worst_seen: float, stderr: float, chance: float
+) -> Reach:
+    """From each arm's mean `pulls`, whether any trial `named` it, a bound on the regrets that were seen, their
+    mean's `stderr`, and the `chance` that the sample cannot rule out."""
+    problem, mechanism, mean = row.problem, row.mechanism, float(pulls @ row.problem.shortfalls)
+    if is_blind(mechanism):
+        # Only the costs can move its regret, by moving the end of a budget.
+        if kind == "rounds":
+            return Reach(0, 0)
+        dearest = 0 if isinstance(problem.cost, Constant) else problem.cost.largest.max()
+        shift = mean * min(1, dearest / row.horizon) + problem.shortfalls.max()
+        return Reach(min(shift, mean), shift)
+    # A trial may overdraw its budget by one pull.
+    most_pulls = row.horizon if kind == "rounds" else row.horizon / problem.cost.mean + 1
+    stuck = most_pulls * problem.shortfalls - mean
+    seen = min(worst_seen - mean, stuck.max())
+    # A user's own step may stick to any arm for any reason. The others are led by their samples.
+    if not has_own(mechanism, "step", "stray"):
+        stuck *= _tempting(problem, pulls, named)
+        if chance * stuck.max() > stderr:
+            stuck = _discounted(row, kind, np.maximum(stuck, 0), pulls.sum(), chance)
+    return Reach(mean, float(max(0, seen, stuck.max())))
+
+
+def _discounted(row: Row, kind: str, stuck: Floats, rounds: float, chance: float) -> Floats:
+    """The cost of sticking to each arm, lowered by as much as the policy's own index makes that less likely than
+    `chance`."""
+    problem = row.problem
+    task = Task(problem.arms, rounds=row.horizon) if kind == "rounds" else Task(problem.arms, budget=row.horizon)
+    policy = giving_up.index_of(row.mechanism.prepare(problem, task))
+    if policy is None:
+        return stuck
+    # It may stick for only a part of the horizon, which is likelier and costs less.
+    parts = [share * np.minimum(giving_up.chances(policy, problem, share * rounds) / chance, 1) for share in _PARTS]
+    # Or one jackpot may keep a poor arm in the lead, until that arm has lost as much as the jackpot was worth.
+    return np.maximum(stuck * np.max(parts, 0), np.minimum(stuck, problem.reward.largest))
+
+
+def _tempting(problem: Problem, pulls: Floats, named: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The arms that a policy might mistake for the best. Allowing for the very worst arm instead would make the
+    interval of a long run several times too wide."""
+    best, top = problem.ratios.argmax(), problem.ratios.max()
+    reward, cost = problem.reward, problem.cost
+    # One lucky reward would put the arm ahead, after as many pulls as it usually gets.
+    lucky = reward.largest - reward.mean > pulls * problem.shortfalls
+    tempting = named | lucky | problem.correct()
+    if tempting.all():
+        return tempting
+    # Of the rest, the next to be mistaken is the one that trails by the fewest standard deviations.
+    variance = (reward.variance + top**2 * cost.variance) / cost.mean**2
+    closeness = np.sqrt(variance + variance[best]) / np.where(tempting, np.inf, problem.losses)
+    tempting[np.lexsort((problem.losses, -closeness, tempting))[0]] = True
+    return tempting

@@ -1,0 +1,160 @@
+"""Errors far below 1/trials: simulate under a mixture of tilted problems, and weigh each failure.
+
+Pilot trials fit the mixture. Fresh trials make the estimate, so that it is unbiased however the fit went. Its own
+weights cannot show a way of failing that it never drew, so the pilots' failures audit it. A row is counted plainly if
+it fails the audit, or if that is as precise.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbandit.estimate import plain
+from jaxbandit.estimate.measures import Errors, Figures
+from jaxbandit.estimate.rare import pilots
+from jaxbandit.estimate.rare.ways import Race
+from jaxbandit.estimate.study import Study
+from jaxbandit.estimate.tally import binades, moments, total, variance
+from jaxbandit.problems.laws import Beta, Constant
+from jaxbandit.problems.outcomes import factors, outcome_counts
+from jaxbandit.problems.problem import Problem, check_costs
+from jaxbandit.results import intervals
+from jaxbandit.results.result import Result, Row
+from jaxbandit.runtime.chunks import run_jobs
+from jaxbandit.runtime.jobs import Job, make_jobs
+from jaxbandit.runtime.ledger import Tally, add
+from jaxbandit.runtime.settings import BATCH, SPARE_TRIALS, Settings
+from jaxbandit.scan.runs import Runs
+
+MAX_ARMS = 64
+_MAX_OUTCOMES = 200_000
+_PLAIN_TRIALS = 2048
+# From this error up, tilting saves fewer trials than its pilots take.
+_COMMON = 0.1
+# With fewer effective trials than this, the spread of the weights is itself too unsure to give an interval.
+_LEAST_EFFECTIVE = 100
+
+
+class _Weighed(NamedTuple):
+    figures: Figures
+    count_instead: bool
+
+
+def check_supported(problem: Problem) -> None:
+    check_costs(problem)
+    laws = problem.reward, problem.cost
+    if any(isinstance(law, Beta) for law in laws):
+        raise ValueError("importance sampling cannot tilt a Beta law exactly; use method='plain', or a Discrete law")
+    if all(isinstance(law, Constant) for law in laws):
+        raise ValueError("importance sampling has nothing to tilt when reward and cost are both constant")
+    if problem.arms > MAX_ARMS:
+        raise ValueError(f"importance sampling needs a tilt for each rival, and takes at most {MAX_ARMS} arms")
+    if problem.arms * max(outcome_counts(problem)) > _MAX_OUTCOMES:
+        raise ValueError(f"importance sampling takes at most {_MAX_OUTCOMES:,} for arms x the most outcomes of an arm")
+
+
+def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
+    if settings.executor is not None or settings.checkpoint is not None:
+        raise ValueError("importance sampling runs here and at once; leave out executor and checkpoint")
+    if study.baselines:
+        raise ValueError("importance sampling gives each row its own trials, so they cannot be paired with a baseline")
+    if study.jobs[0].top > 1:
+        raise ValueError("importance sampling looks for one best arm; with top, use method='plain'")
+    for job in study.jobs:
+        check_supported(job.problem)
+    # Pulls and spending are not rare events, so a few plain trials give those.
+    rows, spare = list(range(len(study.rows))), range(SPARE_TRIALS, SPARE_TRIALS + _PLAIN_TRIALS)
+    tallies = plain.tally_rows(study, rows, measure, replace(settings, batch=BATCH, progress=False), spare)
+    weighed = [
+        _weigh(row, study.kind, measure, replace(settings, batch=BATCH), tally)
+        for row, tally in zip(study.rows, tallies, strict=True)
+    ]
+    figures = [one.figures for one in weighed]
+    if rows := [row for row in rows if weighed[row].count_instead]:
+        some = study._replace(rows=[study.rows[row] for row in rows], places=[study.places[row] for row in rows])
+        counted = plain.estimate(some, measure, settings)
+        for row, count, tally in zip(rows, counted.figures, counted.tallies, strict=True):
+            figures[row], tallies[row] = _counted(count, figures[row]), tally
+    return study.result(measure, settings, figures, tallies)
+
+
+def _weigh(row: Row, kind: str, measure: Errors, settings: Settings, untilted: Tally) -> _Weighed:
+    problem, correct = row.problem, row.problem.correct(measure.tolerance)
+    glance = measure.figures(problem, untilted)
+    if correct.all():
+        exact = {"error": 0.0, "stderr": 0.0, "low": 0.0, "high": 0.0, "effective": 0.0, "reliable": True}
+        return _Weighed(settings.judged(glance | exact, "error"), count_instead=False)
+    if glance["error"] >= _COMMON:
+        return _Weighed(glance | {"effective": 0.0, "reliable": True}, count_instead=True)
+    (job,) = make_jobs(problem, row.mechanism, kind, [row.horizon])
+    race = Race(factors(problem), correct, (untilted["pulls"] / _PLAIN_TRIALS).astype(float))
+    quiet = replace(settings, progress=False)
+    proposal = pilots.propose(job, race, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)
+    tilted = job.on(proposal.mixture.variants(problem, race.parts))
+
+    def tally_of(job: Job, runs: Runs, chunk: object) -> Tally:
+        evidence, named = pilots.failures_in(problem, race, runs)
+        weights = proposal.weights(evidence)
+        return {"weights": moments(weights), "losses": binades(weights * problem.losses[named])}
+
+    tally: Tally = {}
+    tolerated = float((untilted["choices"] * correct) @ problem.losses) / _PLAIN_TRIALS
+    # The plain trials are witnesses too.
+    surely_above = intervals.counted(round(glance["error"] * _PLAIN_TRIALS), _PLAIN_TRIALS, 0.999)["low"]
+    for trials in settings.batches():
+        ((more,),) = run_jobs([[tilted]], trials, settings, tally_of)
+        tally, count = add(tally, more) if tally else more, trials.stop
+        lost = {"simple_regret": tolerated + proposal.unit * float(total(tally["losses"])) / count}
+        figures = settings.judged(glance | lost | _audited(proposal, tally, count, measure.confidence), "error")
+        figures["reliable"] &= bool(figures["high"] >= surely_above)
+        # What counting would give by now. If that would be precise enough, or as precise, there is no use in going on.
+        expected = intervals.counted(round(figures["error"] * count), count, measure.confidence)
+        if not figures["reliable"]:
+            if settings.judged(expected, "error").get("reached"):
+                break
+        elif expected["high"] - expected["low"] <= figures["high"] - figures["low"]:
+            break
+        elif figures.get("reached") or count == settings.trials:
+            return _Weighed(figures, count_instead=False)
+    return _Weighed(figures, count_instead=True)
+
+
+def _audited(proposal: pilots.Proposal, tally: Tally, count: int, confidence: float) -> Figures:
+    """The weighted estimate, with an interval that allows for the heavy failures which only the pilots met."""
+    first, *squares = map(total, tally["weights"])
+    mean, own_stderr = float(first) / count, math.sqrt(variance(count, tally["weights"]) / count)
+    effective = float(first**2 / sum(squares)) if sum(squares) else 0.0
+    # One failure above this weight would have moved the estimate by a standard error, so none was drawn.
+    heavy = count * own_stderr
+    missed = max(float(masses[weights > heavy].sum()) for masses, weights in proposal.audits)
+    second_moment = max(float((masses * np.minimum(weights, heavy)).sum()) for masses, weights in proposal.audits)
+    stderr = max(own_stderr, math.sqrt(max(0.0, second_moment - mean**2) / count))
+    low, high = intervals.student(mean, stderr, count, confidence)
+    # An adaptive mechanism can also fail by timing, as when a neglected arm has a lucky streak in the last rounds. No
+    # tilt makes that common, so no pilot may have met it. Simulation put it at up to a tenth of an index policy's
+    # error. More trials reveal it only slowly, and so this allowance shrinks slowly, from a tenth at 10,000 trials.
+    untimely = mean * count**-0.25 if proposal.adaptive else 0.0
+    unit = proposal.unit
+    reliable = effective >= _LEAST_EFFECTIVE and missed <= 2 * own_stderr and unit > 1e-300
+    return {
+        "trials": count,
+        "error": min(unit * (mean if reliable else mean + missed), 1.0),
+        "stderr": unit * stderr,
+        "low": max(unit * low, 0.0),
+        "high": min(unit * (high + missed + untimely), 1.0),
+        "effective": effective,
+        "reliable": reliable,
+    }
+
+
+def _counted(count: Figures, weighed: Figures) -> Figures:
+    """Plain counting's figures. Where it met no failure, the weights give a better guess inside its interval."""
+    errors = round(count["error"] * count["trials"])
+    reliable = weighed["reliable"] or errors >= _LEAST_EFFECTIVE or count.get("reached", False)
+    figures = dict.fromkeys(weighed) | count | {"effective": float(errors), "reliable": reliable}
+    if errors or reliable:
+        return figures
+    guess = {"error": min(weighed["error"], count["high"]), "stderr": math.nan}
+    return figures | guess | {"simple_regret": weighed["simple_regret"], "effective": weighed["effective"]}

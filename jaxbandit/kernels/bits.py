@@ -1,0 +1,84 @@
+"""Random bits as a pure function of (seed, trial, stream, arm, counter)."""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxbandit.pytree import pytree
+
+ARM_BITS = 14
+STREAM_BITS = 10
+
+
+def threefry(k0: Array, k1: Array, x0: Array, x1: Array) -> tuple[Array, Array]:
+    """Threefry-2x32 with all 20 rounds, bit for bit JAX's own. Written out, because JAX's rolled loop does not
+    vectorise on a CPU."""
+    keys, turns = (k0, k1, k0 ^ k1 ^ np.uint32(0x1BD11BDA)), (13, 15, 26, 6, 17, 29, 16, 24)
+    x0, x1 = jnp.broadcast_arrays(x0 + k0, x1 + k1)
+    for r in range(20):
+        turn = np.uint32(turns[r % 8])
+        x0 = lax.add(x0, x1)
+        x1 = lax.bitwise_xor(lax.bitwise_or(lax.shift_left(x1, turn), lax.shift_right_logical(x1, 32 - turn)), x0)
+        if r % 4 == 3:
+            j = r // 4 + 1
+            x0, x1 = x0 + keys[j % 3], x1 + (keys[(j + 1) % 3] + np.uint32(j))
+    return x0, x1
+
+
+def randint(word: Array, count: ArrayLike) -> Array:
+    """A whole number from 0 to `count` − 1, for `count` under 2^16: the top half of the 64-bit product."""
+    count = jnp.asarray(count).astype(jnp.uint32)
+    return (((word >> 16) * count + ((word & 0xFFFF) * count >> 16)) >> 16).astype(jnp.int32)
+
+
+def bernoulli(word: Array, chance: Array) -> Array:
+    """True with probability `chance`, to 2^-31: never for 0 or NaN, and always for 1 or more."""
+    return (chance >= 1) | (
+        (word >> 1).astype(jnp.int32) < jnp.floor(jnp.nan_to_num(chance) * 2.0**31).astype(jnp.int32)
+    )
+
+
+@pytree
+class Bits:
+    """The random numbers of a tile of trials at one step.
+
+    The five coordinates have their own places in Threefry's 128 input bits, so draws that differ in any of them are
+    independent. Two draws from the same `Bits` share a word: `fork` for another.
+    """
+
+    seed: Array  # []
+    trial_high: Array  # [...], the trial number's bits from 32 up
+    trial_low: Array  # [...]
+    counter: ArrayLike = 0  # any shape that broadcasts with [...]
+    stream: ArrayLike = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the tile: one entry for each trial."""
+        return self.trial_low.shape
+
+    def at(self, counter: ArrayLike) -> "Bits":
+        """The bits of another step."""
+        return replace(self, counter=counter)
+
+    def fork(self, number: ArrayLike) -> "Bits":
+        """Independent bits for the same step. A mechanism may use the numbers from 1 to 250."""
+        return replace(self, stream=jnp.add(self.stream, number))
+
+    def words(self, arm: ArrayLike = 0) -> tuple[Array, Array]:
+        """Two uint32 words for each trial, and for each `arm` if that has an axis of its own."""
+        stream, arm, counter = (jnp.asarray(x).astype(jnp.uint32) for x in (self.stream, arm, self.counter))
+        key = (self.trial_high << STREAM_BITS | stream) << ARM_BITS | arm
+        return threefry(self.seed, key, self.trial_low, counter)
+
+    def uniform(self, arms: int | None = None) -> Array:
+        """Uniform on [0, 1): one for each trial, or [K, ...] given the number of `arms`."""
+        arm = 0 if arms is None else jnp.arange(arms).reshape(-1, *[1] * len(self.shape))
+        return (self.words(arm)[0] >> 8).astype(jnp.float32) * 2**-24
+
+    def integer(self, count: ArrayLike) -> Array:
+        """For each trial, a whole number from 0 to `count` − 1. `count` must be under 65,536."""
+        return randint(self.words()[0], count)

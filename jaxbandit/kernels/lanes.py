@@ -1,0 +1,63 @@
+"""Operations on a tile of trials, in the forms that XLA compiles well on a CPU."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+Tree = TypeVar("Tree")
+
+_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def gather(table: Array, place: Array) -> Array:
+    # XLA clamps every index, and an unsigned one has only one end to check.
+    return table.at[place.astype(jnp.uint32)].get(**_UNCHECKED)
+
+
+def scatter(table: Array, place: Array, rows: Array) -> Array:
+    return table.at[place].set(rows, unique_indices=True, **_UNCHECKED)
+
+
+def place_of(arm: Array) -> Array:
+    """Where each trial's `arm` [..., T] lies in a flattened [K, T]."""
+    return (arm * arm.shape[-1] + jnp.arange(arm.shape[-1], dtype=jnp.int32)).astype(jnp.uint32)
+
+
+def take(tree: Tree, arm: Array) -> Tree:
+    """From each leaf [K, T], the entries of each trial's `arm` [..., T]."""
+    return jax.tree.map(lambda leaf: gather(leaf.ravel(), place_of(arm)), tree)
+
+
+def put(tree: Tree, arm: Array, entries: Tree) -> Tree:
+    """The reverse of `take`. A scatter: rewriting every arm under a mask is no quicker, even for ten arms."""
+    return jax.tree.map(
+        lambda leaf, entry: scatter(leaf.ravel(), place_of(arm), entry).reshape(leaf.shape), tree, entries
+    )
+
+
+def tree_where(where: Array, new: Tree, old: Tree) -> Tree:
+    """The pytree `new` for the marked trials, and `old` for the others."""
+    return jax.tree.map(lambda new, old: old if new is old else jnp.where(where, new, old), new, old)
+
+
+def materialize_pair(first: Array, second: Array) -> Array:
+    """Both arrays, settled side by side on a last axis, so that the work which they share is done once."""
+    return materialize(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))
+
+
+@jax.jit
+def materialize(tree: Tree) -> Tree:
+    """The same values, computed once and stored.
+
+    On a CPU, XLA copies a producer into every loop that reads it, and one look-up stops a whole loop from being
+    vectorised. It fuses through an `optimization_barrier`, but not through a call that it may not inline.
+    """
+
+    def through_call(tree: Tree) -> Tree:
+        with set_xla_metadata(inlineable="false"):
+            return jax.jit(lambda tree: tree)(tree)
+
+    return lax.platform_dependent(tree, cpu=through_call, default=lambda tree: tree)

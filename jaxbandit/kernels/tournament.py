@@ -1,0 +1,62 @@
+"""The arm with the highest key, kept up to date at a cost that grows as log K."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.lanes import gather, materialize, place_of, put, scatter
+
+_HEAT, _FINALISTS = 8, 50
+
+Entry = tuple[Array, Array]  # an int32 key, and the arm's `random_order`, which breaks ties
+
+
+class Tournament(NamedTuple):
+    heats: tuple[Array, ...]  # for each round, [heats * T, _HEAT, 2]: the entries of one heat lie side by side
+    keys: Array  # [finalists, T]
+    order: Array
+
+    @staticmethod
+    def of(keys: Array, order: Array) -> "Tournament":
+        heats = []
+        while len(keys) > _FINALISTS:
+            entries = jnp.pad(
+                jnp.stack([keys, order], -1), [(0, -len(keys) % _HEAT), (0, 0), (0, 0)], constant_values=-(2**31)
+            )
+            entries = materialize(entries.reshape(-1, _HEAT, keys.shape[1], 2).swapaxes(1, 2))
+            heats.append(entries.reshape(-1, _HEAT, 2))
+            keys, order = _winner(entries)
+        return Tournament(tuple(heats), keys, order)
+
+    def leader(self) -> Array:
+        """The leading arm's entry of `order`."""
+        return materialize(over_arms.max(jnp.where(self.keys == over_arms.max(self.keys), self.order, choose.NO_ARM)))
+
+    def replay(self, key: Array, rank: Array) -> "Tournament":
+        """With a new key for the arm that has this entry of `order`."""
+        heats, place, entry = [], choose.arm_of(rank), (key, rank)
+        for heat in self.heats:
+            place, seat = place >> _HEAT.bit_length() - 1, (place & _HEAT - 1).astype(jnp.uint32)
+            heat = scatter(
+                heat.reshape(-1, 2), place_of(place) * _HEAT + seat, materialize(jnp.stack(entry, -1))
+            ).reshape(heat.shape)
+            entry = _winner(materialize(gather(heat, place_of(place))))
+            heats.append(heat)
+        order = put(self.order, place, entry[1]) if heats else self.order
+        return Tournament(tuple(heats), put(self.keys, place, entry[0]), order)
+
+
+def _winner(entries: Array) -> Entry:
+    keys, order = ([entries[..., seat, part] for seat in range(_HEAT)] for part in (0, 1))
+    top = reduce(jnp.maximum, keys)
+    return materialize(
+        (
+            top,
+            reduce(
+                jnp.maximum, (jnp.where(key == top, rank, choose.NO_ARM) for key, rank in zip(keys, order, strict=True))
+            ),
+        )
+    )

@@ -1,0 +1,1 @@
+"""Mechanisms that look for the best arm."""

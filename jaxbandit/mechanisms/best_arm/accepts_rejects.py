@@ -1,0 +1,75 @@
+"""Successive accepts and rejects of Bubeck et al. (2013), adapted to rank by reward per cost."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit import checks
+from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.bits import Bits
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
+from jaxbandit.mechanisms.planned import ScheduledMechanism
+from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.problems.problem import Problem
+
+
+class State(NamedTuple):
+    active: Array  # [K, ...]
+    accepted: Array  # [K, ...]
+    places: Array  # [...]: how many are still open
+
+
+class SuccessiveAcceptsRejects(ScheduledMechanism):
+    """Chooses the best `top` arms, settling one arm after each of elimination's phases.
+
+    With m places open, it accepts the leader if its lead over rank m + 1 exceeds the last arm's deficit to rank m.
+    Otherwise it rejects the last. Left out, `top` is the estimator's.
+    """
+
+    top: int | None = None
+    chooses_several = eliminates = True
+    least_rounds = SuccessiveElimination.least_rounds
+    schedule = SuccessiveElimination.schedule
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.top is not None:
+            vars(self)["top"] = checks.whole("top", self.top, 1, checks.MAX_ARMS)
+
+    def prepare(self, problem: Problem, task: Task) -> Mechanism:
+        if self.top not in (None, task.top):
+            raise ValueError(f"{self!r} cannot be judged on the top {task.top}; give one value for top")
+        return super().prepare(problem, task)
+
+    def init(self, task: Task, bits: Bits) -> State:
+        active = jnp.ones((task.arms, *bits.shape), bool)
+        return State(active, ~active, jnp.full(bits.shape, task.top, jnp.int32))
+
+    def step(self, state: State, stats: Stats, bits: Bits, task: Task) -> tuple[State, Array]:
+        active, accepted, places = state
+        ratio, arms = stats.ratio, choose.arm_numbers(active)
+
+        def next_rank(rank: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            rest, inside, outside = carry
+            value = over_arms.max(rest)
+            rest = jnp.where(arms == choose.last_of(rest == value), -jnp.inf, rest)
+            return rest, jnp.where(rank == places, value, inside), jnp.where(rank == places + 1, value, outside)
+
+        scores, unset = jnp.where(active, ratio, -jnp.inf), jnp.zeros(bits.shape, jnp.float32)
+        _, inside, outside = lax.fori_loop(1, task.top + 2, next_rank, (scores, unset, unset))
+        lead, deficit = (
+            over_arms.max(scores) - outside,
+            inside - over_arms.min(jnp.where(active, ratio, jnp.inf)),
+        )
+        accepts = (places > 0) & ((lead > deficit) | (outside == -jnp.inf))
+        settled = arms == choose.best(jnp.where(accepts, ratio, -ratio), bits, among=active)
+        active &= ~settled
+        return State(active, accepted | settled & accepts, places - accepts), active
+
+    def recommend_top(self, state: State, stats: Stats, bits: Bits, top: int) -> Array:
+        return state.accepted | state.active & (state.places > 0)
+
+    def recommend(self, state: State, stats: Stats, bits: Bits) -> Array:
+        return choose.last_of(self.recommend_top(state, stats, bits, 1))

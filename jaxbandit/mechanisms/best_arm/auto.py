@@ -1,0 +1,53 @@
+"""The recommended mechanism for finding the best arm."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.bits import Bits
+from jaxbandit.mechanisms.best_arm.top_two import LEAST_VAR, leader_or_challenger, log_ratio, unless_unknown
+from jaxbandit.mechanisms.planned import BatchedMechanism
+from jaxbandit.mechanisms.stats import Stats, Task
+
+# Chosen by simulation, on other problems than those that the manual reports.
+_BATCHES, _BORROWED_PULLS, _CAUTION, _LEAN = 40, 10, 1.2, 0.8
+
+
+class Auto(BatchedMechanism):
+    """Finds the best arm with no parameters, in any units: use this one if in doubt.
+
+    It is `TopTwo` with beliefs that borrow from the other arms, and a little more care for the less pulled ones.
+
+    >>> import jaxbandit as jb
+    >>> jb.error_probability(jb.catalog.xia2016(), Auto(), rounds=10_000, trials=2_000).table.error[0] < 0.2
+    np.True_
+    """
+
+    def decisions(self, task: Task) -> int:
+        return _BATCHES * task.arms
+
+    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+        q, v, known = _beliefs(stats)
+        arm = leader_or_challenger(q, v, stats.pulls, bits, _CAUTION, _LEAN)
+        return state, unless_unknown(arm, known, stats, bits, task)
+
+    def recommend(self, state: Any, stats: Stats, bits: Bits) -> Array:
+        return choose.best(_beliefs(stats)[0], bits)
+
+
+def _beliefs(stats: Stats) -> tuple[Array, Array, Array]:
+    """Each arm's log ratio and one sample's variance of it, both drawn towards the other arms'; and where they exist.
+
+    A lucky arm with few pulls then cannot pass for the best, nor an unlucky one be written off on a low variance.
+    """
+    n, q, known = stats.pulls, log_ratio(stats), (stats.reward_sum > 0) & (stats.cost_sum > 0)
+    weight = known / jnp.maximum(over_arms.sum(known), 1)
+    v = jnp.maximum(
+        (n * stats.relative_var + _BORROWED_PULLS * over_arms.sum(weight * stats.relative_var)) / (n + _BORROWED_PULLS),
+        LEAST_VAR,
+    )
+    centre = over_arms.sum(weight * q)
+    spread = over_arms.sum(weight * (q - centre) ** 2)
+    return jnp.where(known, q - (q - centre) * v / (v + n * spread), q), v, known

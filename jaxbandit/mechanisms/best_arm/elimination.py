@@ -1,0 +1,55 @@
+"""Successive elimination: Algorithm 2 of Xia et al. (2016)."""
+
+import math
+from fractions import Fraction
+from functools import cache
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.kernels import choose, ranks
+from jaxbandit.kernels.bits import Bits
+from jaxbandit.mechanisms.planned import ScheduledMechanism
+from jaxbandit.mechanisms.stats import Stats, Task
+
+
+class SuccessiveElimination(ScheduledMechanism):
+    """Drops the arm with the worst ratio after each phase.
+
+    There are K − 1 phases. By the end of phase k every survivor has
+
+        n_k = ⌈(rounds − K) / (H(K)·(K + 1 − k))⌉ pulls,   where H(K) = 1/2 + Σ 1/i for i from 2 to K.
+
+    A few rounds may go unused.
+
+    >>> SuccessiveElimination().schedule(Task(arms=3, rounds=100))
+    [(3, 25), (2, 12)]
+    """
+
+    eliminates = skips_empty_phases = True
+
+    def least_rounds(self, arms: int) -> int:
+        return arms + 1
+
+    def schedule(self, task: Task) -> list[tuple[int, int]]:
+        # In whole numbers, so that rounding cannot move a ceiling: ⌈x/m⌉ = ⌈⌈x⌉/m⌉.
+        share = math.ceil((task.rounds - task.arms) / _harmonic(task.arms))
+        survivors = range(task.arms, 1, -1)
+        totals = [0, *(-(-share // alive) for alive in survivors)]
+        return [(alive, totals[k + 1] - totals[k]) for k, alive in enumerate(survivors)]
+
+    def init(self, task: Task, bits: Bits) -> Array:
+        return jnp.ones((task.arms, *bits.shape), bool)
+
+    def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
+        # Where the next phases have no pulls, their arms are dropped now too.
+        alive = state & ~ranks.top_k_mask(-stats.ratio, task.live - task.kept, bits, among=state)
+        return alive, alive
+
+    def recommend(self, state: Array, stats: Stats, bits: Bits) -> Array:
+        return choose.last_of(state)
+
+
+@cache
+def _harmonic(arms: int) -> Fraction:
+    return sum((Fraction(1, i) for i in range(2, arms + 1)), Fraction(1, 2))

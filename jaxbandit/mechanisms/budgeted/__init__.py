@@ -1,0 +1,1 @@
+"""Policies that earn as much as they can under a budget."""

@@ -1,0 +1,67 @@
+"""Policies that explore blindly and otherwise take the best plain ratio."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.bits import Bits, bernoulli, randint
+from jaxbandit.mechanisms.hyperparameters import Real
+from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.mechanisms.planned import TurnTakingMechanism
+from jaxbandit.mechanisms.stats import Stats, Task, affordable
+
+
+class BGreedy(IndexMechanism):
+    """Pulls any arm with probability min(1, alpha K/(t - 1)), and otherwise the best r/c.
+
+    This is b-GREEDY of Xia et al. (2017). With `alpha=0` it is plain greedy.
+    """
+
+    alpha: Real = 1
+    grows_with_t = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("alpha", lambda alpha: alpha >= 0, "at least 0")
+
+    def index(self, stats: Stats) -> Array:
+        return stats.ratio
+
+    def stray(self, t: Array, bits: Bits, arms: int) -> Array:
+        coin, arm = bits.words()
+        return jnp.where((t > arms) & bernoulli(coin, self.alpha * arms / (t - 1)), randint(arm, arms), choose.NO_ARM)
+
+
+class EpsilonFirst(TurnTakingMechanism):
+    """Takes turns until the share epsilon of the budget is spent, then stays with the best r/c.
+
+    From Tran-Thanh et al. (2010). It makes at least one sweep. It does not settle on an arm that has cost nothing so
+    far, but pulls it until it has a ratio. With `Constant` costs it pulls only what it can afford.
+    """
+
+    epsilon: Real = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("epsilon", lambda epsilon: 0 <= epsilon <= 1, "from 0 to 1")
+
+    def sweeps_until(self, task: Task) -> Array:
+        return self.epsilon * task.budget * (1 - 2**-21)
+
+    def settled(self, state: tuple[Array, Array]) -> Array:
+        return state[1]
+
+    def init(self, task: Task, bits: Bits) -> tuple[Array, Array]:
+        return choose.random_order(task.arms, bits), jnp.full(bits.shape, choose.NO_ARM, jnp.int32)
+
+    def step(self, state: tuple[Array, Array], stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+        (order, settled), can = state, affordable(stats, task)
+        arm = choose.arm_numbers(can)
+        explores = (task.spent < self.sweeps_until(task)) | over_arms.any(can & (stats.pulls == 0))
+        stays = over_arms.any(can & (arm == settled))
+        best = jnp.where(stays, settled, choose.best(stats.ratio, bits, among=can))
+        settled = jnp.where(stays | ~(explores | over_arms.any(stats.ratio == jnp.inf)), best, choose.NO_ARM)
+        wanted = jnp.where(explores, choose.next_in_turn(stats.pulls, order, among=can), best)
+        return (order, settled), jnp.where(over_arms.any(can), wanted, choose.STOP)

@@ -1,0 +1,1 @@
+"""Searches that run many studies: the best hyperparameter, and the rounds needed."""

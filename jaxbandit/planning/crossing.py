@@ -1,0 +1,200 @@
+"""Finding the horizon from which the error stays under a target.
+
+The error need not fall steadily. It can start low and rise, while a rare outcome that would mislead the mechanism
+has not had time to turn up; and where one draw can decide, it falls in the teeth of a saw.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from jaxbandit.planning.curve import FEWEST_TRIALS, Curve, Point
+
+Column = Literal["low", "error", "high"]
+
+_ROUGH_EFFORT = 60
+_GLANCE_TRIALS = 512
+# Between horizons no further apart than this, the log of a smooth error is as good as straight.
+_NEAR = 1.15
+_SAW_POINTS = 12
+
+
+class Crossing(NamedTuple):
+    """`rounds` is None if the target was not reached, and `high` if the error was never surely under it."""
+
+    rounds: int | None
+    low: int | None
+    high: int | None
+    note: str = ""
+
+
+@dataclass
+class Search:
+    curve: Curve
+    most: int
+    impatient: bool  # whether to give up where even a rough try is slow
+
+    def __post_init__(self) -> None:
+        self.target, self.arms = self.curve.target, self.curve.problem.arms
+        self.least = self.curve.mechanism.least_rounds(self.arms)
+        while self.least < self.most and not self.curve.can_resolve(self.least):
+            self.least = min(2 * self.least, self.most)
+        self.note = ""
+
+    def rough(self) -> Crossing:
+        """To within a seventh or so."""
+        short = long = self.least
+        while True:
+            while not self._is_enough(long):
+                if not self._may_try(min(2 * long, self.most), after=long):
+                    return self._not_reached(long)
+                short, long = long, min(2 * long, self.most)
+            settled = 2 * self._outweighing_rounds()
+            if (relapse := self._walk(long, settled, _ROUGH_EFFORT, least_step=1.2)) is None:
+                if self.most < settled:
+                    self.note = f"a rare draw could raise the error again after {self.most:,} rounds, the most tried"
+                break
+            short = long = relapse
+        while long > max(_NEAR * short, short + 1):
+            middle = round(math.sqrt(short * long))
+            short, long = (short, middle) if self._is_enough(middle) else (middle, long)
+        return Crossing(long, short, None)
+
+    def fine(self, precision: float) -> Crossing:
+        """With the error near the answer measured to a relative `precision`."""
+        rough = self.rough()
+        if rough.rounds is None:
+            return rough
+        fine = max((1.96 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
+        medium, start = max(fine / 4, _ROUGH_EFFORT), rough.rounds
+        while relapse := self._walk(start, 2 * start, medium, least_step=1.04):
+            start = relapse
+        self._sharpen(medium, medium)
+        clear_of_teeth = self._scan_teeth(medium, precision)
+        self._sharpen(medium, fine)
+        low, rounds, high = self._crossing("low"), self._crossing("error"), self._crossing("high")
+        if rounds is None:
+            return self._not_reached(self.curve.points[-1].rounds)
+        if clear_of_teeth and (surely_above := self._around("low")[0]):
+            low = surely_above.rounds  # A tooth may end just after it, so nothing can be interpolated.
+        # A part of a sweep over the arms may help or harm.
+        low, high = low and max(self.least, low - self.arms), high and max(high, clear_of_teeth) + self.arms
+        used = [point for point in self.curve.points if point.rounds >= rounds / _NEAR]
+        if any(point.hurried and point.rounds <= rounds * _NEAR for point in used):
+            self.note = self.note or "the interval is wider than asked, to save time"
+        if not all(point.reliable for point in used):
+            self.note = "uncertain: the importance weights could not be trusted"
+        return Crossing(rounds, low, high, self.note)
+
+    def _may_try(self, rounds: int, after: int) -> bool:
+        return rounds > after and not (self.impatient and self.curve.affordable(rounds) < FEWEST_TRIALS)
+
+    def _is_enough(self, rounds: int) -> bool:
+        # A glance will do where the error is far too high.
+        glance = self.curve.at(rounds, _GLANCE_TRIALS * self.target)
+        return glance.low <= self.target and self.curve.at(rounds, _ROUGH_EFFORT).error <= self.target
+
+    def _not_reached(self, rounds: int) -> Crossing:
+        error = self.curve.at(rounds, FEWEST_TRIALS * self.target).error
+        return Crossing(None, rounds, None, f"not reached: the error is still {error:.2g} at {rounds:,} rounds")
+
+    def _outweighing_rounds(self) -> float:
+        """The rounds in which the best arm's lead grows by as much as one draw can take off it, if arms take turns."""
+        problem = self.curve.problem
+        reward, cost, best = problem.reward, problem.cost, problem.ratios.argmax()
+        wrong = ~problem.correct(self.curve.measure.tolerance)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # The most that one draw adds to a sum, in units of what a usual pull of the best ratio adds.
+            jackpot = (reward.largest - reward.mean) / (problem.ratios[best] * cost.mean)
+            swing = np.fmax(np.fmax(jackpot, cost.largest[best] / cost.mean[best] - 1), 1)
+            # By Chebyshev's inequality, draws that large may be too rare to matter before then.
+            variance = (reward.variance / problem.ratios[best] ** 2 + cost.variance) / cost.mean**2
+            pulls = np.fmin(swing / problem.losses, (variance + variance[best]) / problem.losses**2 / self.target)
+        return self.arms * float(pulls[wrong].max(initial=0))
+
+    def _walk(self, start: int, end: float, effort: float, least_step: float) -> int | None:
+        """The first horizon after `start`, on the way to `end`, at which the error is above the target again. The
+        nearer the error is to the target, the shorter the steps."""
+        point = self._look(start, effort)
+        while point.rounds < min(end, self.most):
+            distance = max(self.target / point.high, point.low / self.target) if point.reliable else math.inf
+            rounds = min(math.ceil(point.rounds * np.clip(distance**0.25, least_step, 2)), self.most)
+            if not (self._may_try(rounds, after=point.rounds) and self.curve.can_measure(rounds)):
+                self.note = f"it was too slow to check that the error stays low after {point.rounds:,} rounds"
+                return None
+            if (point := self._look(rounds, effort)).error > self.target:
+                return rounds
+        return None
+
+    def _look(self, rounds: int, effort: float) -> Point:
+        point = self.curve.at(rounds, _ROUGH_EFFORT)
+        is_near = point.high > self.target / 2 and point.low < 2 * self.target
+        return self.curve.at(rounds, effort) if is_near and point.reliable else point
+
+    def _scan_teeth(self, effort: float, precision: float) -> int:
+        """Where the tips of the error's teeth fall under the target, or 0 if it has none that matter."""
+        centre = self._crossing("error")
+        # A tooth is one draw's worth of evidence, which it takes this many rounds to make up for.
+        if centre is None or (reach := min(self._outweighing_rounds(), centre / 2)) < precision * centre:
+            return 0
+        # Steps of the golden ratio cannot fall in time with the teeth.
+        for share in np.arange(1, _SAW_POINTS + 1) * 0.618034 % 1:
+            self._look(min(round(centre + share * reach), self.most), effort)
+        near = [one for one in self.curve.points if one.rounds >= centre and one.effort >= effort and one.low > 0]
+        if len(near) < 4:
+            return 0
+        rounds = np.array([point.rounds for point in near])
+        low, error, high = np.log([(point.low, point.error, point.high) for point in near]).T - math.log(self.target)
+        slope, intercept = np.polyfit(rounds, error, 1)
+        jagged_variance = np.var(error - slope * rounds, ddof=2) - np.mean(((high - low) / 3.92) ** 2)
+        if jagged_variance <= 0:
+            return 0
+        # The tips of a saw lie about two standard deviations above its middle.
+        tips = -(intercept + 2 * math.sqrt(jagged_variance)) / slope if slope < 0 else math.inf
+        return math.ceil(min(tips, centre + 2 * reach, self.most))
+
+    def _sharpen(self, medium: float, fine: float) -> None:
+        while wanted := self._blurred(medium, fine):
+            self.curve.at(*wanted)
+
+    def _blurred(self, medium: float, fine: float) -> tuple[int, float] | None:
+        """A horizon and an effort that would sharpen the answer or its interval."""
+        column: Column
+        for column in ("error", "low", "high"):
+            before, after = self._around(column)
+            if before and after:
+                # Over a few sweeps the error is a staircase, so there it is checked and not interpolated.
+                widest = before.rounds * (1 if after.rounds < 20 * self.arms else _NEAR)
+                if after.rounds > max(widest, before.rounds + 1):
+                    return (before.rounds + after.rounds) // 2, medium
+            for point in filter(None, (before, after)):
+                if (
+                    point.effort < fine
+                    and not point.hurried
+                    and (column == "error" or point.low < self.target < point.high)
+                ):
+                    return point.rounds, medium if point.effort < medium else fine
+        return None
+
+    def _around(self, column: Column) -> tuple[Point | None, Point | None]:
+        """The last point at which a column is above the target, and the point after it."""
+        points = self.curve.points
+        if column == "high":  # The top of an unreliable point's interval would be above any rare target.
+            points = [point for point in points if point.reliable or point.error > self.target]
+        above = [place for place, point in enumerate(points) if getattr(point, column) > self.target]
+        padded = [None, *points, None]
+        place = above[-1] + 1 if above else 0
+        return padded[place], padded[place + 1]
+
+    def _crossing(self, column: Column) -> int | None:
+        """Where a column last falls to the target. Between two points, its log is taken to be straight."""
+        before, after = self._around(column)
+        if before is None or after is None:
+            return after and after.rounds
+        above, below = getattr(before, column), getattr(after, column)
+        if below == 0:
+            return before.rounds if column == "low" else after.rounds
+        share = math.log(above / self.target) / math.log(above / below)
+        return math.ceil(before.rounds + share * (after.rounds - before.rounds))

@@ -1,0 +1,97 @@
+"""`rounds_needed`: how long an experiment must be."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jaxbandit import checks
+from jaxbandit.estimate.measures import Errors
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.planning.crossing import Search
+from jaxbandit.planning.curve import Curve
+from jaxbandit.problems import bootstrap
+from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
+from jaxbandit.problems.samples import Counted, Sampled
+from jaxbandit.runtime.jobs import check_mechanism
+from jaxbandit.runtime.settings import BATCH, Settings
+
+_FURTHEST = 16  # times the log's own answer, for a resampled log
+
+
+@dataclass(frozen=True)
+class Needed:
+    """What `rounds_needed` found. If the target was not reached, `rounds` is None and `note` says how far it got."""
+
+    rounds: int | None
+    low: int | None
+    high: int | None
+    mean_spend: float | None
+    oracle: bool
+    """Whether the mechanism used the true problem, so that no real experiment could follow it."""
+    note: str = ""
+    resampled_low: int | None = None
+    resampled_high: int | None = None
+    """For a log: the least and the most rounds over resampled logs. None at the top means too many to find."""
+
+
+def rounds_needed(
+    problem: Problem,
+    mechanism: Mechanism,
+    *,
+    error: float,
+    seed: int = 0,
+    tolerance: float = 0.0,
+    precision: float = 0.02,
+    max_rounds: int | None = None,
+    resamples: int = 10,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Needed:
+    """The rounds from which the mechanism's error stays at or under `error`, with a 95% interval and the mean spend.
+
+    The error near the answer is measured to the relative `precision`, or as well as a quarter of a minute for each
+    horizon allows. The search ends at `max_rounds`, or by default where even a rough try would take that long.
+    A log is only a sample, so the search is repeated, roughly, on `resamples` resampled logs.
+
+    >>> import jaxbandit as jb
+    >>> needed = rounds_needed(jb.catalog.xia2016(), jb.SuccessiveElimination(), error=0.05)
+    >>> round(needed.rounds, -4)
+    30000
+    """
+    problem, mechanism = check_problem(problem), check_mechanism(mechanism)
+    target, precision = checks.share("error", error, "0.05"), checks.share("precision", precision, "0.02")
+    if mechanism.swept:
+        raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")
+    least = mechanism.least_rounds(problem.arms)
+    most = checks.MAX_ROUNDS if max_rounds is None else checks.whole("max_rounds", max_rounds, least, checks.MAX_ROUNDS)
+    settings = replace(Settings.checked(1, seed, None, workers, progress), batch=BATCH)
+    measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
+    curve = Curve(problem, mechanism, target, measure, settings)
+    found = Search(curve, most, impatient=max_rounds is None).fine(precision)
+    horizons, spends = np.transpose([(point.rounds, point.mean_spend) for point in curve.points])
+    spend = None if found.rounds is None else float(np.interp(found.rounds, horizons, spends))
+    needed = Needed(found.rounds, found.low, found.high, spend, mechanism.oracle, found.note)
+    if not (rows := bootstrap.rows_of(problem)):
+        return needed
+    notes = [needed.note, bootstrap.doubt(bootstrap.summary(problem, settings.seed))]
+    if resamples and needed.rounds is not None:
+        rng, most = np.random.default_rng(settings.seed), min(most, max(_FURTHEST * needed.rounds, 10_000))
+        others = [_on_resampled(curve, rows, rng, most) for _ in range(resamples)]
+        reached = [needed.rounds, *filter(None, others)]
+        needed = replace(needed, resampled_low=min(reached), resampled_high=None if None in others else max(reached))
+        if None in others:
+            notes.append(f"{others.count(None)} of {resamples} resampled logs tie, or need too many rounds to find")
+    return replace(needed, note="; ".join(note.removesuffix(".") for note in notes if note))
+
+
+def _on_resampled(curve: Curve, rows: Sampled | Counted, rng: np.random.Generator, most: int) -> int | None:
+    """The rough answer for another log that the same arms might have given, if it has one."""
+    try:
+        log = bootstrap.resampled(curve.problem, rows, rng)
+        # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
+        if not curve.measure.tolerance and log.correct().sum() > curve.problem.correct().sum():
+            return None
+        return Search(replace(curve, problem=log, known={}), most, impatient=True).rough().rounds
+    except ValueError:
+        # A copy can be refused where the log itself was not, as when it has lost all of an arm's costs.
+        return None

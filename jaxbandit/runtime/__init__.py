@@ -1,0 +1,1 @@
+"""The host's side: jobs, compiled programs, chunks, threads and executors."""

@@ -1,0 +1,1 @@
+"""The loop that defines what a mechanism does: one pull a step."""
