@@ -3,7 +3,7 @@
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.problems.samples import are_paired
+from jaxbandit.problems.laws import are_paired
 
 f32 = np.float32
 BLOCK = 2**17  # values at a time, to stay in cache

@@ -36,10 +36,10 @@ from .planning.plan import rounds_needed as rounds_needed
 from .planning.tune import tune as tune
 from .problems import catalog as catalog
 from .problems.laws import Bernoulli as Bernoulli
+from .problems.laws import BernoulliPair as BernoulliPair
 from .problems.laws import Beta as Beta
 from .problems.laws import Constant as Constant
 from .problems.laws import Discrete as Discrete
-from .problems.pairs import BernoulliPair as BernoulliPair
 from .problems.problem import Problem as Problem
 from .results.result import Result as Result
 from .results.saved import load as load

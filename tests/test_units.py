@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jaxbandit as jb
 from jaxbandit.mechanisms.registry import BUILT_IN
-from jaxbandit.problems.samples import Sampled
+from jaxbandit.problems.laws import Sampled
 from jaxbandit.runtime.jobs import make_jobs
 from tests.helpers import assert_same_means, laws, log_of, logged_rows
 

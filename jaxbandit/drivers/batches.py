@@ -15,9 +15,8 @@ from jaxbandit.kernels.choose import arm_numbers
 from jaxbandit.kernels.lanes import materialize, put, take
 from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.laws.samplers import pull_work
 from jaxbandit.pytree import pytree, static
-from jaxbandit.scan.environment import INIT, STEP, STRIDE, SufficientStats
+from jaxbandit.scan.environment import INIT, STEP, STRIDE, SufficientStats, pull_work
 from jaxbandit.scan.runs import Runs
 
 Carry = tuple[Any, SufficientStats, Array]

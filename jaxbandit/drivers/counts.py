@@ -16,10 +16,9 @@ from jaxbandit.drivers.tile import Tile
 from jaxbandit.kernels import alias
 from jaxbandit.kernels.lanes import gather, materialize, materialize_pair
 from jaxbandit.problems.laws import Constant, Floats
-from jaxbandit.problems.laws.samplers import table_rows
 from jaxbandit.problems.outcomes import Factor, factors, joined, outcome_counts
 from jaxbandit.pytree import pytree
-from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.environment import SufficientStats, table_rows
 
 # Each outcome and pair of places has a stream of its own, and there are 1,024.
 _MOST_OUTCOMES, _MOST_PLACES = 64, 16

@@ -14,9 +14,8 @@ from jaxbandit.drivers.tile import Tile
 from jaxbandit.kernels import choose
 from jaxbandit.kernels.lanes import materialize, materialize_pair, put, take
 from jaxbandit.problems.laws import Bernoulli
-from jaxbandit.problems.laws.samplers import flips_only, pull_work, table_rows
 from jaxbandit.pytree import pytree, static
-from jaxbandit.scan.environment import PHASE_SUMS, SufficientStats
+from jaxbandit.scan.environment import PHASE_SUMS, SufficientStats, flips_only, pull_work, table_rows
 
 
 @pytree

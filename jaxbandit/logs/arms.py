@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from jaxbandit.logs import names
-from jaxbandit.problems.laws import Constant
+from jaxbandit.problems.laws import Constant, Counted
 from jaxbandit.problems.problem import Problem
-from jaxbandit.problems.samples import Counted
 
 _COUNTS = re.compile(
     r"visit|user|session|impr|view|click|trial|sample|sent\b|recipient|customer|exposure|count\b|^n$|"

@@ -10,8 +10,8 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve
 from jaxbandit.problems import bootstrap
+from jaxbandit.problems.laws import Counted, Sampled
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
-from jaxbandit.problems.samples import Counted, Sampled
 from jaxbandit.runtime.jobs import check_mechanism
 from jaxbandit.runtime.settings import BATCH, Settings
 

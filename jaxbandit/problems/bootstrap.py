@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.laws import Counted, Floats, Sampled, are_paired
 from jaxbandit.problems.plausible import has_spread, plausible_rates, plausible_ratios
 from jaxbandit.problems.problem import SAME_RATIO, Problem, ratio
-from jaxbandit.problems.samples import Counted, Sampled, are_paired
 
 # An arm is said to rest on a few rows when this many hold half of its reward or of its cost.
 _FEW_ROWS = 5

@@ -1,15 +1,11 @@
 """Every law as a list of outcomes with their probabilities, in scaled units."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Floats, Law
-from jaxbandit.problems.samples import Sampled, are_paired
-
-_BETA_NODES = 32
+from jaxbandit.problems.laws import Floats, Law, Laws, Outcomes, are_paired
 
 
 class Factor(NamedTuple):
@@ -25,11 +21,11 @@ class Factor(NamedTuple):
         return special.softmax(self.exponents(theta), -1)
 
 
-def factors(problem: Any) -> list[Factor]:
+def factors(laws: Laws) -> list[Factor]:
     """One for the reward and one for the cost, or one for both if they come from the same rows."""
-    (rewards, reward_probs), (costs, cost_probs) = map(_outcomes, (problem.reward, problem.cost))
+    (rewards, reward_probs), (costs, cost_probs) = map(_scaled_outcomes, (laws.reward, laws.cost))
     with np.errstate(divide="ignore"):
-        if are_paired(problem.reward, problem.cost):
+        if are_paired(laws.reward, laws.cost):
             return [Factor(np.stack([rewards, costs]), np.log(reward_probs))]
         return [
             Factor(np.stack([rewards, 0 * rewards]), np.log(reward_probs)),
@@ -48,34 +44,13 @@ def joined(parts: list[Factor]) -> Factor:
     return Factor(values.reshape(*values.shape[:2], -1), log_probs.reshape(len(log_probs), -1))
 
 
-def outcome_counts(problem: Any) -> list[float]:
-    """How many outcomes each of `factors` has, without listing them: infinitely many for a Beta law."""
-
-    def count(law: Law) -> float:
-        if isinstance(law, Sampled | Discrete):
-            return int(law.counts.max()) if isinstance(law, Sampled) else len(law.values)
-        return 1 if isinstance(law, Constant) else 2 if isinstance(law, Bernoulli) else math.inf
-
-    return [count(problem.reward)] + [count(problem.cost)] * (not are_paired(problem.reward, problem.cost))
+def outcome_counts(laws: Laws) -> list[float]:
+    """How many outcomes each of `factors` has, without listing them: infinitely many for a continuous law."""
+    if are_paired(laws.reward, laws.cost):
+        return [laws.reward.outcome_count]
+    return [laws.reward.outcome_count, laws.cost.outcome_count]
 
 
-def _outcomes(law: Law) -> tuple[Floats, Floats]:
-    """Values and probabilities [K, V]. A Beta law gives the Gauss rule that matches its first 63 moments."""
-    values: Any
-    match law:
-        case Bernoulli():
-            values, probs = np.arange(2), np.c_[1 - law.mean, law.mean]
-        case Constant():
-            values, probs = law.mean[:, None], np.ones((len(law.mean), 1))
-        case Discrete():
-            values, probs = law.values, law.probs
-        case Sampled():
-            values, counts = law.by_arm(), law.counts[:, None]
-            probs = (np.arange(counts.max()) < counts) / counts if law.probs is None else law.probs
-        case Beta():
-            if (law.a + law.b).max() > 1000:
-                raise ValueError("large deviations of a Beta law can be computed only for a + b up to 1,000")
-            rules = [special.roots_jacobi(_BETA_NODES, b - 1, a - 1) for a, b in zip(law.a, law.b, strict=True)]
-            nodes, weights = np.transpose(rules, (1, 0, 2))
-            values, probs = (nodes + 1) / 2, weights / weights.sum(1, keepdims=True)
-    return np.broadcast_to(values / law.scale, probs.shape), probs
+def _scaled_outcomes(law: Law) -> Outcomes:
+    values, probs = law.outcomes()
+    return Outcomes(np.broadcast_to(values / law.scale, probs.shape), probs)

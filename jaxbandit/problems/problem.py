@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.checks import MAX_SEED, is_list, real, whole
-from jaxbandit.problems.laws import Constant, Floats, Law
-from jaxbandit.problems.pairs import BernoulliPair
-from jaxbandit.problems.samples import group_rows
+from jaxbandit.problems.laws import BernoulliPair, Constant, Floats, Law
+from jaxbandit.problems.laws.sampled import group_rows
 
 SAME_RATIO = 1e-12
 SMALLEST_MEAN = 1e-15
+# An outcome this rare gets 43 of the 2^32 words, so rounding moves its probability by up to 2%.
+_RAREST = 1e-8
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -83,6 +84,15 @@ class Problem:
         from jaxbandit.problems.bootstrap import summary
 
         return pd.DataFrame(summary(self, whole("seed", seed, 0, MAX_SEED)))
+
+    def check_resolution(self) -> None:
+        """Raise `ValueError` if an arm's mean rests on outcomes that are too rare to draw with a 32-bit word."""
+        for role, law in (("reward", self.reward), ("cost", self.cost)):
+            if (is_unresolved := law.rare_mean(_RAREST) > 1e-3 * law.mean).any():
+                raise ValueError(
+                    f"arm {self.shown(is_unresolved.argmax())}'s mean {role} rests on a probability below {_RAREST:g}, "
+                    "which 32-bit sampling cannot resolve; round it to 0, or count a batch of pulls as one"
+                )
 
     def shown(self, arm: SupportsIndex) -> str:
         """An arm's name for a message, quoted and escaped if it holds a character that a terminal would obey."""

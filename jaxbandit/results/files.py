@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Discrete, Law
+from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Counted, Discrete, Law, Sampled, are_paired
 from jaxbandit.problems.problem import Problem
-from jaxbandit.problems.samples import Counted, Sampled, are_paired
 from jaxbandit.results.writing import Kind, write_whole
 
 # Version 2 added each law's scale, counted laws, infinite figures, and the release that wrote a checkpoint.

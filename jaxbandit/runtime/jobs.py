@@ -19,10 +19,9 @@ from jaxbandit.mechanisms.base import Mechanism, has_own
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.planned import BatchedMechanism, RetunedMechanism, ScheduledMechanism, TurnTakingMechanism
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.laws.samplers import check_resolution, flips_only, pull_work
 from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
 from jaxbandit.pytree import pytree, static
-from jaxbandit.scan.environment import Environment, ProposalMixture
+from jaxbandit.scan.environment import Environment, ProposalMixture, flips_only, pull_work
 from jaxbandit.scan.stopping import Horizon
 
 Driver = Scan | Merge | Phases | Batches | Epochs
@@ -114,7 +113,7 @@ def check_top(top: Any, mechanisms: list[Mechanism]) -> int:
 
 def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[Any], top: int = 1) -> list[Job]:
     """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here."""
-    check_resolution(problem)
+    problem.check_resolution()
     checks.whole("top", top, 1, problem.arms - 1)
     grid, distinct = mechanism.grid(), sorted(set(horizons))
     if kind == "budget":

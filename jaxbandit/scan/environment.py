@@ -15,17 +15,15 @@ from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.kernels.lanes import materialize, materialize_pair, tree_where
 from jaxbandit.mechanisms.stats import Stats
-from jaxbandit.problems.laws import Floats, Law
-from jaxbandit.problems.laws.samplers import Coins, Sampler, flips_only, sampler_for
+from jaxbandit.problems.laws import BernoulliSampler, Floats, Law, Laws, Sampler, are_paired
 from jaxbandit.problems.problem import Problem
-from jaxbandit.problems.samples import are_paired
 from jaxbandit.pytree import pytree, static
 
 # Each use of random bits has its own streams. Samples take stream 0, and counts.py the counters from 2^31 up.
 PHASE_SUMS, VARIANT, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 3, 256, 512, 768
 
 # Drivers take this many pulls of an arm at a time where they can: as many as one word gives a Bernoulli arm.
-STRIDE = Coins.group
+STRIDE = BernoulliSampler.group
 
 # A standard deviation below this share of the mean is a few float32 steps.
 _ROUNDING = 2.0**-21
@@ -71,11 +69,11 @@ class Environment:
                 scales,
                 problem.arms,
                 flips_only(laws),
-                both=sampler_for(laws.reward, laws.cost),
+                both=laws.reward.sampler(laws.cost),
                 variants=shares,
             )
         return Environment(
-            sampler_for(laws.reward), sampler_for(laws.cost), scales, problem.arms, flips_only(laws), variants=shares
+            laws.reward.sampler(), laws.cost.sampler(), scales, problem.arms, flips_only(laws), variants=shares
         )
 
     def for_trials(self, bits: Bits) -> "Environment":
@@ -209,3 +207,18 @@ class Environment:
         )
         per_pull = 1 / jnp.maximum(n, 1)
         return r * (n - r) * per_pull, c * (n - c) * per_pull, (sums.moments[0] * n - r * c) * per_pull
+
+
+def table_rows(laws: Laws) -> int:
+    """K for a problem, and M × K for its variants."""
+    return max(len(laws.reward.mean), len(laws.cost.mean))
+
+
+def flips_only(laws: Laws) -> bool:
+    """Whether every value that a mechanism sees is 0, 1 or a constant."""
+    return all(law.is_binary or not law.is_random for law in (laws.reward, laws.cost))
+
+
+def pull_work(laws: Laws) -> int:
+    """The cost of drawing one pull in a stride, in the units of `Job.work`."""
+    return 1 if flips_only(laws) else 5

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxbandit.problems.laws.beta_table import beta_tables
+from jaxbandit.problems.laws.beta import beta_tables
 
 
 @pytest.mark.parametrize(("a", "b"), [(2999.7, 1e9), (1e9, 2999.7)])

@@ -10,8 +10,7 @@ import jaxbandit as jb
 from jaxbandit.drivers import binomial
 from jaxbandit.kernels import alias
 from jaxbandit.kernels.compensated import Compensated
-from jaxbandit.problems.laws.beta_table import BETA_CELLS
-from jaxbandit.problems.laws.samplers import sampler_for
+from jaxbandit.problems.laws.beta import BETA_CELLS
 from jaxbandit.scan.environment import Environment
 from tests import oracle
 from tests.helpers import UNLIKELY, assert_frequencies
@@ -64,7 +63,7 @@ def test_the_look_up_splits_each_column_at_its_threshold():
 
 @pytest.mark.parametrize("p", [0, 1, 1e-7, 1 - 1e-7, 0.3])
 def test_each_of_a_words_flips_has_the_right_probability(p):
-    law = law_of(sampler_for(jb.Bernoulli([p])).table)
+    law = law_of(jb.Bernoulli([p]).sampler().table)
     for flip in range(8):
         heads = law[np.arange(256) >> flip & 1 == 1].sum()
         assert heads == p if p in (0, 1) else abs(heads - p) <= min(2e-8, 0.003 * min(p, 1 - p))
@@ -89,7 +88,7 @@ def test_extreme_probabilities(mechanism):
 
 @pytest.mark.parametrize(("a", "b"), BETAS)
 def test_the_beta_table_has_its_stated_accuracy(a, b):
-    sampler, exact = sampler_for(jb.Beta([a], [b])), stats.beta(a, b)
+    sampler, exact = jb.Beta([a], [b]).sampler(), stats.beta(a, b)
     mass, low, width = law_of(sampler.table), sampler.low.astype(float), sampler.width.astype(float)
     assert len(mass) == BETA_CELLS
     mean = mass @ (low + width / 2)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.problems.laws.samplers import Rows
+from jaxbandit.problems.laws.sampled import SampledSampler
 from tests.helpers import assert_frequencies
 
 
@@ -18,7 +18,9 @@ def test_a_pull_is_one_whole_row_of_its_arm_in_the_users_units():
 @pytest.mark.parametrize("count", [1, 3, 65_537, 10**7])
 def test_a_word_picks_its_share_of_the_rows(count):
     words = np.r_[0, 2**32 - 1, np.random.default_rng(0).integers(0, 2**32, 1000)].astype(np.uint64)
-    rows = jax.device_put(Rows(np.arange(count, dtype=np.float32), np.zeros(1, np.int32), np.array([count], np.uint32)))
+    rows = jax.device_put(
+        SampledSampler(np.arange(count, dtype=np.float32), np.zeros(1, np.int32), np.array([count], np.uint32))
+    )
     np.testing.assert_array_equal(
         jax.jit(rows.draw)(words.astype(np.uint32), np.zeros(1002, np.int32)), words * count >> 32
     )

@@ -11,10 +11,9 @@ from jax import Array
 from scipy import special
 
 from jaxbandit.problems import tilts
-from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law
+from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law, Sampled
 from jaxbandit.problems.outcomes import Factor
 from jaxbandit.problems.problem import Problem
-from jaxbandit.problems.samples import Sampled
 from jaxbandit.scan.environment import ProposalMixture
 
 # The untilted law keeps a share, which bounds every weight. Another is spread over all the tilts, so that a way of

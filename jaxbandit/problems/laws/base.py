@@ -1,0 +1,210 @@
+"""What every law provides. K is the number of arms, and V the most outcomes that an arm has."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import ClassVar, NamedTuple, Protocol, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxbandit.checks import MAX_ARMS, positive
+from jaxbandit.problems.laws.sampler import Sampler
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+# Up to this value, a sum over the longest trial fits in float32 with room to spare.
+LARGEST = 1e15
+
+# Samplers are kept outside their laws, so that a law is copied and pickled without its tables. The keys are weak, so
+# that a table is freed with its law. A paired sampler is found by its reward and then its cost, and goes with either.
+_samplers: WeakKeyDictionary["Law", Sampler] = WeakKeyDictionary()
+_paired_samplers: WeakKeyDictionary["Law", WeakKeyDictionary["Law", Sampler]] = WeakKeyDictionary()
+
+
+class Outcomes(NamedTuple):
+    """A law as a list, in the user's units."""
+
+    values: Floats  # [K, V], or any shape that broadcasts to it
+    probs: Floats  # [K, V]
+
+
+class Law:
+    """The mechanisms see values divided by `scale`, so that none exceeds 1 and the units change no decision.
+
+    By default that is the largest value that any arm can give. A user who knows a higher bound may state it.
+
+    A subclass passes its `mean`, `variance`, `largest` and parameters to `__init__`, names its `parameters`, and
+    defines `build_sampler`. The theory also needs its `outcomes`, and importance sampling needs `tilted` as well.
+    """
+
+    mean: Floats  # [K]
+    variance: Floats  # [K]
+    largest: Floats  # [K]: the most that one pull can give
+    scale: float
+
+    parameters: ClassVar[tuple[str, ...]]
+    """The attributes that the constructor takes, in its order. With the scale, they are the law's saved form."""
+    family: ClassVar[str | None] = None
+    """The name under which `with_means` finds the law, if it defines `from_means`."""
+    is_random: ClassVar[bool] = True
+    is_bernoulli: ClassVar[bool] = False
+    """Whether every value is 0 or 1 in the user's units, so that an arm's mean fixes its law."""
+    can_tilt: ClassVar[bool] = False
+    """Whether the law defines `tilted`."""
+
+    def __init__(self, scale: float | None, **arrays: np.ndarray | None) -> None:
+        vars(self).update(arrays)
+        vars(self)["scale"] = self._checked_scale(scale)
+        for array in arrays.values():
+            if array is not None:
+                array.flags.writeable = False
+
+    @classmethod
+    def from_means(cls, means: ArrayLike) -> "Law":
+        """The members of the law's `family` that have these means."""
+        raise NotImplementedError
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether every value that a mechanism sees is 0 or 1."""
+        return self.is_bernoulli and self.scale == 1
+
+    def with_scale(self, scale: float | None) -> Self:
+        """The same law with another stated bound, or for None with its own largest value."""
+        law = copy.copy(self)
+        vars(law)["scale"] = self._checked_scale(scale)
+        return law
+
+    # Sampling
+
+    def sampler(self, cost: "Law | None" = None) -> Sampler:
+        """The law's sampler, built once. Given the `cost` that it is paired with, it draws both, on a last axis."""
+        if cost is None:
+            if self not in _samplers:
+                _samplers[self] = self.build_sampler()
+            return _samplers[self]
+        by_cost = _paired_samplers.setdefault(self, WeakKeyDictionary())
+        if cost not in by_cost:
+            by_cost[cost] = self.build_paired_sampler(cost)
+        return by_cost[cost]
+
+    def build_sampler(self) -> Sampler:
+        """A sampler of the values divided by `scale`. Each new shape of its fields compiles a new program."""
+        raise TypeError(f"cannot draw from a {type(self).__name__}; use Bernoulli, Beta, Constant or Discrete")
+
+    def rare_mean(self, rarest: float) -> Floats:
+        """[K]: the part of each mean that comes from outcomes which the user gave a probability below `rarest`."""
+        return np.zeros(len(self.mean))
+
+    # Large deviations
+
+    @property
+    def outcome_count(self) -> float:
+        """V, without listing the outcomes. It is infinite if `outcomes` is only a quadrature rule."""
+        return math.inf
+
+    def outcomes(self) -> Outcomes:
+        """Every arm's values and their probabilities, or a quadrature rule in place of a continuous law."""
+        raise ValueError(f"large deviations of a {type(self).__name__} law cannot be computed; simulate it")
+
+    def tilted(self, probs: Floats) -> "Law":
+        """M copies of the K arms in turn, whose `outcomes` have the probabilities [M × K, V]. The scale stays."""
+        raise NotImplementedError
+
+    # A reward and a cost that are drawn together
+
+    def is_paired_with(self, cost: "Law") -> bool:
+        """Whether one draw gives both laws their values. Their `outcomes` then correspond, one to one."""
+        return False
+
+    def paired_with(self, reward: "Law") -> "Law":
+        """This cost, joined again to its reward after each was rebuilt alone."""
+        raise ValueError(f"a {type(self).__name__} cost cannot be drawn together with its reward")
+
+    def build_paired_sampler(self, cost: "Law") -> Sampler:
+        raise ValueError(f"a {type(self).__name__} reward cannot be drawn together with its cost")
+
+    # Laws that are estimates from a log
+
+    @property
+    def log_counts(self) -> Integers | None:
+        """[K]: how many logged pulls each arm's law rests on, or None if the law is not from a log."""
+        return None
+
+    @property
+    def log_values(self) -> Floats | None:
+        """[rows]: those pulls' values, arm after arm. It is None if they were yes/no pulls that were only counted."""
+        return None
+
+    def resampled(self, cost: "Law", rng: np.random.Generator) -> tuple["Law", "Law"]:
+        """This reward and its `cost`, as another log of the same arms might have given them."""
+        raise ValueError(f"a {type(self).__name__} law does not come from a log, so it cannot be resampled")
+
+    # The saved form
+
+    def to_data(self) -> dict[str, object]:
+        """The parameters as plain data for JSON."""
+        return {name: np.asarray(getattr(self, name)).tolist() for name in self.parameters}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, object]) -> Self:
+        """The reverse of `to_data`. The law has its own largest value as its scale."""
+        constructor: Callable[..., Self] = cls
+        return constructor(*(None if data[name] is None else np.array(data[name]) for name in cls.parameters))
+
+    def __repr__(self) -> str:
+        arrays = (np.asarray(getattr(self, name)) for name in self.parameters)
+        shown = (np.array2string(array, separator=", ", threshold=20, max_line_width=10**6) for array in arrays)
+        stated = [f"scale={self.scale:g}"] if self.scale != self._checked_scale(None) else []
+        return f"{type(self).__name__}({', '.join([*shown, *stated])})".replace("\n", "")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Sampling tables are cached by law, and would go stale.
+        raise AttributeError(f"a law cannot be changed; make a new {type(self).__name__}")
+
+    def _checked_scale(self, scale: float | None) -> float:
+        top = float(self.largest.max())
+        if scale is None:
+            return top or 1.0
+        if not top * (1 - 1e-12) <= (bound := positive("scale", scale)) <= LARGEST:
+            raise ValueError(
+                f"scale is a bound on the values, so it must be from {top:g} to {LARGEST:g}, not {bound:g}"
+            )
+        return max(bound, top)
+
+
+class Laws(Protocol):
+    """A reward and a cost: those of a problem, or of its tilted copies."""
+
+    @property
+    def reward(self) -> Law: ...
+
+    @property
+    def cost(self) -> Law: ...
+
+
+def are_paired(reward: Law, cost: Law) -> bool:
+    """Whether one draw gives both, as one row of a log does."""
+    return reward.is_paired_with(cost)
+
+
+def numbers(name: str, given: ArrayLike, low: float, high: float, axes: tuple[str, ...] = ("arm",)) -> Floats:
+    """A float64 copy of `given`, with every entry from `low` to `high`."""
+    wanted = f"{name} must be a list with one number for each {' and '.join(axes)}"
+    try:
+        array = np.array(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{wanted}: {error}") from None
+    if array.ndim != len(axes) or array.size == 0:
+        raise ValueError(f"{wanted}, but its shape is {array.shape}")
+    if axes[0] == "arm" and len(array) > MAX_ARMS:
+        raise ValueError(f"{name} has {len(array):,} arms; the limit is {MAX_ARMS:,}")
+    is_inside = (array >= low) & (array <= high)
+    if not is_inside.all():
+        place = np.argwhere(~is_inside)[0]
+        where = ", ".join(f"{axis} {i}" for axis, i in zip(axes, place, strict=True))
+        raise ValueError(f"{name} must be from {low:g} to {high:g}, but it is {array[tuple(place)]} for {where}")
+    return array
