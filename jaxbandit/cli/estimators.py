@@ -9,12 +9,12 @@ import typer
 
 import jaxbandit as jb
 from jaxbandit.cli import options as o
-from jaxbandit.cli.groups import Output, Source, Study
+from jaxbandit.cli.groups import Output, Source, StudyOptions
 
 
 def error(
     source: Source,
-    study: Study,
+    study: StudyOptions,
     output: Output,
     top: o.Top = None,
     method: o.Method = "plain",
@@ -44,7 +44,7 @@ def error(
     )
 
 
-def regret(source: Source, study: Study, output: Output) -> None:
+def regret(source: Source, study: StudyOptions, output: Output) -> None:
     """How much reward each policy loses. Without -m: the standard ones."""
     from jaxbandit.cli import parse, show
 
@@ -78,7 +78,7 @@ def _budgeted(source: Source) -> list[str]:
     )
 
 
-def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], study: Study, **more: Any) -> Any:
+def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], study: StudyOptions, **more: Any) -> Any:
     from jaxbandit.cli import cluster, parse
 
     mechanisms = [parse.mechanism(spec) for spec in study.mechanism or standard]

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
-from typing import Any
 
 from jaxbandit.cli import options as o
 
@@ -37,7 +36,7 @@ class Source:
 
 
 @dataclass
-class Study:
+class StudyOptions:
     rounds: o.Rounds = None
     budget: o.Budget = None
     mechanism: o.Mechanisms = None
@@ -64,13 +63,13 @@ class Output:
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer must see it: with a parameter for every option."""
     own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
+    groups: dict[str, type] = {name: own[name].annotation for name in own if is_dataclass(own[name].annotation)}
     members = {
         name: inspect.signature(groups[name]).parameters if name in groups else {name: own[name]} for name in own
     }
 
     @functools.wraps(command)
-    def run(**given: Any) -> None:
+    def run(**given: object) -> None:
         grouped = {name: group(**{key: given.pop(key) for key in members[name]}) for name, group in groups.items()}
         command(**given, **grouped)
 

@@ -1,8 +1,9 @@
-"""From exported files to problems, in three steps.
+"""From exported files to problems, in three steps, each with a folder.
 
-1. Finding the table: `sources` opens a file, with `delimited` for text, and gives a `table.Table`.
-2. Reading numbers: `amounts` reads one cell, and `numbers` whole columns.
-3. Judging rows: `footers`, `totals` and `misfits` find the rows that are not pulls, and `pulls` keeps the rest.
+1. `tables` finds the table in a file, and gives a `table.Table`.
+2. `numbers` reads its columns of rewards, costs and counts.
+3. `rows` judges which rows are pulls, which are left out, and which are wrong.
 
-`read` joins the pulls of every source, and `arms` makes them into a problem.
+`read.read_log` joins the pulls of every source, and `arms` makes them into a problem. All three steps ask `cells`
+what a single cell holds.
 """

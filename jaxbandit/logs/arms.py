@@ -9,6 +9,7 @@ from jaxbandit.logs import names
 from jaxbandit.problems.laws import Constant, Counted
 from jaxbandit.problems.problem import Problem
 
+# These words in a column's name say that it counts people or trials.
 _COUNTS = re.compile(
     r"visit|user|session|impr|view|click|trial|sample|sent\b|recipient|customer|exposure|count\b|^n$|"
     r"besuch|nutzer|klick|usuari|utilisateur|utenti",

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 Names: TypeAlias = str | Sequence[str]
 
+# A log may have thousands of arms, and an error lists only this many.
+_NAMES_LISTED = 50
+
 
 def read_log(
     source: "Source | Sequence[Source]",
@@ -51,7 +54,7 @@ def read_log(
     import pandas as pd
 
     from jaxbandit.logs.arms import Pulls
-    from jaxbandit.logs.pulls import Reader
+    from jaxbandit.logs.rows.pulls import Reader
 
     min_rows = checks.whole("min_rows", min_rows, 1, checks.MAX_LOG_ROWS)
     given = {"reward": reward, "cost": cost, "count": count}
@@ -63,9 +66,7 @@ def read_log(
     reader = Reader(request)
     sources = [source] if isinstance(source, pd.DataFrame) else checks.as_list("source", source)
     pulls = Pulls(pd.concat(map(reader.pulls, sources), ignore_index=True), reader.notes)
-    for name in excluded - reader.names:
-        checks.look_up("arm to exclude", name, dict.fromkeys(sorted(reader.names)[:50]))
-        raise ValueError(f"exclude must spell an arm's name exactly, not as {name!r}")
+    _refuse_unknown(excluded, reader.names)
     pulls.leave_out(pulls.rows.arm.isin(excluded), "of excluded arms")
     pulls.drop_missing()
     if merge_alike is not False:
@@ -76,3 +77,11 @@ def read_log(
         if count is None and len(pulls.rows) > 1:
             pulls.check_for_counts(amounts["cost"][0])
     return pulls.problem()
+
+
+def _refuse_unknown(excluded: set[str], names: set[str]) -> None:
+    if unknown := excluded - names:
+        name = min(unknown)
+        # This raises with the nearest name, unless the two differ only in letter case or spaces.
+        checks.look_up("arm to exclude", name, dict.fromkeys(sorted(names)[:_NAMES_LISTED]))
+        raise ValueError(f"exclude must spell an arm's name exactly, not as {name!r}")

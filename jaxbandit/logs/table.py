@@ -11,20 +11,22 @@ import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from jaxbandit.checks import MAX_LOG_ROWS
-from jaxbandit.logs.amounts import is_missing, kind_of
+from jaxbandit.logs.cells import is_missing, kind_of
 
 Mask: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.integer]
 
-# The header is looked for among this many lines.
+# The header is looked for among this many lines, which is far more than an export's title and filters take.
 MOST_TITLE_LINES = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
+    """Columns compare by identity, since two may have the same name and the same cells."""
+
     name: str
     codes: Ints  # [rows]: places in `distinct`
-    distinct: NDArray[np.object_]  # text, or the values of a typed source; "" for a blank
+    distinct: NDArray[np.object_]  # [distinct cells]: text, or the values of a typed source; "" for a blank
 
     @staticmethod
     def of(name: object, cells: pd.Series) -> "Column":
@@ -59,15 +61,15 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """The rows under a header. Every array has one entry a row."""
+    """The rows under a header."""
 
     title: str
     unit: str  # what a message calls a row's place: "line" or "row"
     columns: list[Column]
-    places: np.ndarray  # the line in a file, or the label in a DataFrame
-    lengths: Ints | None = None  # in delimited text: how many cells the row has
-    overflows: Mask | None = None  # in delimited text: whether it has something past the header's last cell
-    follows_gap: Mask | None = None  # whether an empty row stood above it
+    places: np.ndarray  # [rows]: the line in a file, or the label in a DataFrame
+    lengths: Ints | None = None  # [rows], in delimited text: how many cells the row has
+    overflows: Mask | None = None  # [rows], in delimited text: whether it has something past the header's end
+    follows_gap: Mask | None = None  # [rows]: whether an empty row stood above it
     sep: str | None = None
 
     def __post_init__(self) -> None:
@@ -81,7 +83,8 @@ class Table:
 
     def refuse(self, bad: Mask, column: Column, trouble: str) -> None:
         """Raise an error about the first bad cell, if there is one. {} in `trouble` stands for the cell."""
-        for row in np.flatnonzero(bad)[:1]:
+        if bad.any():
+            row = bad.argmax()
             what = trouble.replace("{}", repr(column.text(row)), 1)
             raise ValueError(f"{self.where(row)}: column {column.name.strip()!r} {what}")
 

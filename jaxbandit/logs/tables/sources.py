@@ -12,10 +12,11 @@ import pandas as pd
 from bs4 import UnicodeDammit
 
 from jaxbandit import checks
-from jaxbandit.logs import delimited
 from jaxbandit.logs.request import Request
 from jaxbandit.logs.table import MOST_TITLE_LINES, Column, Table, header_fit
+from jaxbandit.logs.tables import delimited
 
+# Windows saves Western text as cp1252. Latin-1 takes the five bytes that cp1252 leaves undefined.
 _LEGACY_ENCODINGS = "cp1252", "latin-1"
 
 

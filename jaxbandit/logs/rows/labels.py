@@ -22,6 +22,7 @@ _CLEAR = re.compile(rf"(?i)\s*(?:{_GRAND}|(?:{_GRAND}|{_TOTAL})\s*[:：]\s*(?:[^
 _BARE = re.compile(rf"(?i)\s*(?:{_TOTAL}|{_GRAND}|{_MEAN})(?:\s+[-–—]\s.{{1,80}}|\s*\(.{{1,80}}\))?\s*\Z")
 _SUFFIX = re.compile(rf"(?i) (?:{_TOTAL}|ergebnis)\Z")
 _WITHIN = re.compile(rf"(?i)\b(?:{_TOTAL}|sum|all)\b")
+# A longer cell is free text, and not a label.
 _LONGEST = 100
 _TWO_PARTS = re.compile(rf"(?=[^ :：]*[ :：]).{{0,{_LONGEST}}}\Z")
 _BEFORE_COLON = re.compile(r"\D+?[:：]")
@@ -33,9 +34,9 @@ class Label(Enum):
     SUFFIX = "kites Total"  # A spreadsheet names a subtotal so, and a firm a product.
 
 
-def labels_in(column: Column) -> dict[Label, Ints]:
-    """The codes of the cells that have each kind of label."""
-    clear, stems = column.matching(_CLEAR), stems_in(column)
+def labels_in(column: Column, stems: np.ndarray) -> dict[Label, Ints]:
+    """The codes of the cells that have each kind of label. `stems` is from `stems_in`."""
+    clear = column.matching(_CLEAR)
     suffixed = [code for code in np.flatnonzero(stems != column.distinct) if _SUFFIX.match(stems[code])]
     others = {Label.BARE: column.matching(_BARE), Label.SUFFIX: np.array(suffixed, int)}
     return {Label.CLEAR: clear} | {label: np.setdiff1d(codes, clear) for label, codes in others.items()}

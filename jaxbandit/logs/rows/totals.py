@@ -6,23 +6,27 @@ this file gathers the signs, and `verdicts.py` weighs them.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxbandit.logs.amounts import Kind, kind_of
-from jaxbandit.logs.labels import labels_in, mentions_total, stems_in
-from jaxbandit.logs.sums import Sums
+from jaxbandit.logs.cells import Kind, kind_of
+from jaxbandit.logs.rows.labels import labels_in, mentions_total, stems_in
+from jaxbandit.logs.rows.sums import SumCheck
+from jaxbandit.logs.rows.verdicts import FamilySigns, Signs, Verdict, of_family, of_labelled
 from jaxbandit.logs.table import Column, Ints, Mask, Table
-from jaxbandit.logs.verdicts import FamilySigns, Signs, Verdict, of_family, of_labelled
+
+# Totals are a third of the whole or more, even with subtotals or a second row of totals beside them.
+_LEAST_SHARE = 0.33
 
 
 class Family(NamedTuple):
     """Rows that share a cell, or its stem, and together are large enough to be totals."""
 
     column: Column | None
-    rows: Ints
+    rows: Ints  # [members]: their places in the table
     has_stem: bool  # whether the cells look as totals do in any language: with a colon, or a name with a word added
 
 
@@ -30,7 +34,12 @@ class Family(NamedTuple):
 class Totals:
     table: Table
     arms: list[Column]
-    sums: Sums
+    sums: SumCheck
+
+    @cached_property
+    def stems(self) -> dict[Column, np.ndarray]:
+        """For each column, [distinct cells]: the stems, which every pass of the search reads."""
+        return {column: stems_in(column) for column in self.table.columns}
 
     def verdicts(self, remarks: Mask) -> Ints:
         """[rows]: a `Verdict` for each. `remarks` marks the rows that are known not to be data."""
@@ -38,7 +47,7 @@ class Totals:
         labelled = [
             (column, rows, label)
             for column in self.table.columns
-            for label, codes in labels_in(column).items()
+            for label, codes in labels_in(column, self.stems[column]).items()
             # A column that says Total in every row describes the report, and tells no row from another.
             if 0 < len(rows := np.flatnonzero(np.isin(column.codes, codes) & ~remarks)) < (~remarks).sum()
         ]
@@ -49,7 +58,7 @@ class Totals:
         while (found := self._first_sure_family(ordinary, verdicts)) is not None:
             verdicts[found], ordinary[found] = Verdict.TOTALS, False
         for column, rows, label in labelled:
-            own = of_labelled(label, self._signs(rows, ordinary), self._is_arm(column), bool(len(self.sums.amounts)))
+            own = of_labelled(label, self._signs(rows, ordinary), column in self.arms, bool(len(self.sums.amounts)))
             verdicts[rows] = np.maximum(verdicts[rows], own)
         return verdicts
 
@@ -76,12 +85,11 @@ class Totals:
         if count < 3 or not whole.any():
             return
         for column in self.sums.keys:
-            family, stems = pd.factorize(stems_in(column))
+            family, stems = pd.factorize(self.stems[column])
             by_cell = [np.bincount(column.codes, one * ordinary, len(family)) for one in (*amounts, 1)]
             *sums, sizes = (np.bincount(family, one) for one in by_cell)
-            # Totals are a third of the whole or more, even with subtotals or a second row of totals beside them.
-            for number in np.flatnonzero((np.array(sums) >= 0.33 * whole).all(0) & (sizes <= count / 2)):
-                if self._is_arm(column) or kind_of(stems[number]) in (Kind.TEXT, Kind.MISSING):
+            for number in np.flatnonzero((np.array(sums) >= _LEAST_SHARE * whole).all(0) & (sizes <= count / 2)):
+                if column in self.arms or kind_of(stems[number]) in (Kind.TEXT, Kind.MISSING):
                     rows = np.flatnonzero((family == number)[column.codes] & ordinary)
                     yield Family(column, rows, stems[number] not in column.distinct)
         # Totals may have no label at all, in a table with a column for each arm or beside rows with no arm.
@@ -102,7 +110,7 @@ class Totals:
             labels=rows if column is None else column.codes[rows],
             has_stem=has_stem,
             mentions_total=column is not None and mentions_total(column.text(rows[0])),
-            names_the_row=column is None or self._is_arm(column),
+            names_the_row=column is None or column in self.arms,
             is_last=is_last,
             may_be_control=not (is_last or len(rows) > 1 or arms_repeat),
             exceeds_all=bool((amounts.sum(1, where=parts) <= amounts[:, rows].T).all(1).any()),
@@ -117,6 +125,3 @@ class Totals:
             if column.missing[rows].any() and not column.missing[parts].any():
                 is_hollow |= column.missing[rows]
         return Signs(*self.sums.compare(rows, parts, with_runs), at_edge, is_hollow)
-
-    def _is_arm(self, column: Column) -> bool:
-        return any(column is arm for arm in self.arms)

@@ -10,9 +10,9 @@ from jaxbandit.problems.laws import Floats
 
 
 @dataclass(frozen=True)
-class Sums:
+class SumCheck:
     amounts: Floats  # [columns, rows], with 0 for a cell that is not a number
-    keys: list[Column]  # the other columns
+    keys: list[Column]  # the columns that hold no amounts, by which a total may group its rows
 
     def compare(self, rows: Ints, parts: Mask, with_runs: bool = True) -> tuple[Mask, Mask, Ints]:
         """For each row: whether it is a sum of `parts`, whether it is at least one, and how many additions match."""

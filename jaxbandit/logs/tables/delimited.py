@@ -13,32 +13,35 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbandit.logs.amounts import kind_of
+from jaxbandit.logs.cells import kind_of
 from jaxbandit.logs.table import MOST_TITLE_LINES, Column, Ints, Mask, Table, check_size, header_fit, plain
 
 _SEPARATORS = ",;\t|"
 # Rows are turned into columns this many at a time, so that equal cells are soon kept only once.
+# It must stay below 2**15, since a block's codes have 16 bits.
 _ROWS_AT_ONCE = 2**14
 
 
 class _Block(NamedTuple):
-    lines: Ints
-    lengths: Ints
-    overflows: Mask
-    columns: list[tuple[Ints, np.ndarray]]  # for each, its codes and its distinct cells
+    """Some rows of a `Table`, with the same meanings."""
+
+    lines: Ints  # [rows]
+    lengths: Ints  # [rows]
+    overflows: Mask  # [rows]
+    columns: list[tuple[Ints, np.ndarray]]  # for each, its codes [rows] and its distinct cells
 
 
 def read_table(file: io.TextIOBase, title: str, wanted: list[str], sep: str | None) -> Table:
     with _cells_of_any_length():
         head = list(itertools.islice(file, MOST_TITLE_LINES))
         start, sep = _find_header(head, wanted, sep)
-        rows = _Rows(itertools.chain(head[start:], file), start, sep, title, wanted)
-        blocks = [rows.block()]
+        reader = _BlockReader(itertools.chain(head[start:], file), start, sep, title, wanted)
+        blocks = [reader.block()]
         while len(blocks[-1].lines) == _ROWS_AT_ONCE:
-            blocks.append(rows.block())
+            blocks.append(reader.block())
             # Empty rows do not count towards the limit, and may stand between all the others.
             check_size(len(blocks) * _ROWS_AT_ONCE // 3, title)
-    columns = [_joined(name, [block.columns[place] for block in blocks]) for place, name in enumerate(rows.header)]
+    columns = [_joined(name, [block.columns[place] for block in blocks]) for place, name in enumerate(reader.header)]
     lines, lengths, overflows = (np.concatenate(parts) for parts in zip(*(one[:3] for one in blocks), strict=True))
     return Table(title, "line", columns, lines, lengths, overflows, sep=sep).without_empty_rows()
 
@@ -76,7 +79,7 @@ def _swallows_rows(lines: list[str], sep: str, width: int, used: list[int]) -> b
     return len({tuple(kind_of(row[place]) for place in used) for row in rows}) == 1
 
 
-class _Rows:
+class _BlockReader:
     """Reads the header, and then the rows under it a block at a time."""
 
     def __init__(self, lines: Iterator[str], skipped: int, sep: str, title: str, wanted: list[str]) -> None:
@@ -84,10 +87,14 @@ class _Rows:
         self.reader = csv.reader(parsed, delimiter=sep, skipinitialspace=True)
         self.header, self.skipped, self.sep, self.title = next(self.reader, []), skipped, sep, title
         self.used = [place for place, name in enumerate(self.header) if plain(name) in map(plain, wanted)]
+        # `raw` follows the parser with the lines as they were written, and `done` counts those that it has passed.
         self.done = len(list(itertools.islice(self.raw, self.reader.line_num)))
 
     def block(self) -> _Block:
-        reader, width, cells, edges, odd = self.reader, len(self.header), list[str](), [self.done], {}
+        reader, width = self.reader, len(self.header)
+        cells: list[str] = []
+        edges = [self.done]
+        odd: dict[int, tuple[int, bool]] = {}  # the length and the overflow of each row of another width
         # The rows themselves are not kept, since so many lists would keep the garbage collector busy.
         for row in itertools.islice(reader, _ROWS_AT_ONCE):
             if len(row) != width:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbandit.logs.labels import Label
+from jaxbandit.logs.rows.labels import Label
 from jaxbandit.logs.table import Ints, Mask
 
 # Sums up to this, such as 1 + 2 = 3, often come out right by chance.
@@ -21,7 +21,7 @@ class Verdict(IntEnum):
 
 
 class Signs(NamedTuple):
-    """Each array has an entry for each row under suspicion."""
+    """Each array is [suspects]: it has an entry for each row that may be totals."""
 
     adds_up: Mask  # It is the sum of some ordinary rows.
     covers: Mask  # It is at least such a sum, as the total of an account is when some campaigns are hidden.
@@ -31,17 +31,17 @@ class Signs(NamedTuple):
 
 
 class FamilySigns(NamedTuple):
-    """For rows that have no label that we know."""
+    """The signs for a family of rows whose label is not a known word for totals."""
 
     rows: Signs
-    labels: Ints  # for each row, the code of the cell that puts it in the family
+    labels: Ints  # [suspects]: the code of the cell that puts it in the family
     has_stem: bool
     mentions_total: bool
     names_the_row: bool  # whether what they share is their arm
     is_last: bool
     may_be_control: bool
     exceeds_all: bool  # whether one of them is at least the sum of all the rest
-    largest: float
+    largest: float  # the largest amount in any of them
 
 
 def of_labelled(label: Label, signs: Signs, in_arm_column: bool, has_amounts: bool) -> Ints:

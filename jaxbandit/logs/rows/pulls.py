@@ -7,19 +7,22 @@ from operator import and_, or_
 import numpy as np
 import pandas as pd
 
-from jaxbandit.logs import footers, names
-from jaxbandit.logs.misfits import refuse_misfits
-from jaxbandit.logs.numbers import Mark, Numbers, decimal_mark
+from jaxbandit.logs import names
+from jaxbandit.logs.numbers.columns import Numbers
+from jaxbandit.logs.numbers.marks import Mark, decimal_mark
 from jaxbandit.logs.request import Request
-from jaxbandit.logs.sources import open_table
-from jaxbandit.logs.sums import Sums
+from jaxbandit.logs.rows import footers
+from jaxbandit.logs.rows.misfits import refuse_misfits
+from jaxbandit.logs.rows.sums import SumCheck
+from jaxbandit.logs.rows.totals import Totals
+from jaxbandit.logs.rows.verdicts import Verdict
 from jaxbandit.logs.table import Column, Mask, Table
-from jaxbandit.logs.totals import Totals
-from jaxbandit.logs.verdicts import Verdict
+from jaxbandit.logs.tables.sources import open_table
 
 _AS_ZERO = 'if it means 0, set blank="zero" (--blank zero)'
 _DROP = "to leave such rows out, set drop_missing=True (--drop-missing)"
 _FILL = "if it stands for the name above, as in a pivot table, fill that down in the file"
+# A note names this many of the rows that it counts, so that it stays on one line.
 _PLACES_NAMED = 3
 
 
@@ -29,8 +32,8 @@ class Reader:
 
     request: Request
     notes: list[str] = field(default_factory=list)
-    units: dict[str, str] = field(default_factory=dict)
-    names: set[str] = field(default_factory=set)  # of every row, left out or not
+    units: dict[str, str] = field(default_factory=dict)  # each column's currency or per cent sign
+    names: set[str] = field(default_factory=set)  # the arm of every row, left out or not
 
     def pulls(self, source: object) -> pd.DataFrame:
         """The columns arm, reward, and any cost and count, with NaN for what is missing."""
@@ -77,10 +80,10 @@ class Reader:
         # The total of a column of percentages is their mean, so those cannot be added up.
         amounts = np.array([one.values for one in numbers])[[not one.is_rate for one in numbers]]
         amounts[~np.isfinite(amounts)] = 0
-        keys = [column for column in table.columns if not any(column is one for one in used)]
+        keys = [column for column in table.columns if column not in used]
         totals = np.zeros(len(table), bool)
         if self.request.drop_totals is not False:
-            finder = Totals(table, arms, Sums(amounts, keys))
+            finder = Totals(table, arms, SumCheck(amounts, keys))
             verdicts = finder.verdicts(remarks | headers)
             totals = verdicts != Verdict.ORDINARY
             if self.request.drop_totals is None:
@@ -122,7 +125,8 @@ class Reader:
 
 
 def _refuse_doubtful(table: Table, doubtful: Mask) -> None:
-    for row in np.flatnonzero(doubtful)[:1]:
+    if doubtful.any():
+        row = doubtful.argmax()
         cells = ", ".join(filter(None, (column.text(row) for column in table.columns)))
         raise ValueError(
             f"{table.where(row)}: {cells[:80]!r} could be a row of totals or an ordinary row; say which with "

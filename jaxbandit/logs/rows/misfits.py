@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxbandit.logs.amounts import Kind
+from jaxbandit.logs.cells import Kind
 from jaxbandit.logs.table import Column, Ints, Mask, Table
 
 
@@ -26,7 +26,8 @@ def _wrong_lengths(table: Table, kept: Mask) -> list[tuple[int, str]]:
         (lengths < named, "too few cells"),
         (table.overflows | ((lengths > width) & ~closed), "too many cells"),
     ):
-        for row in np.flatnonzero(bad & kept)[:1]:
+        if (bad & kept).any():
+            row = int((bad & kept).argmax())
             found.append(
                 (row, f"it has {trouble}, {lengths[row]} where the header has {named}, so they may be shifted")
             )
@@ -66,7 +67,7 @@ def _out_of_place(columns: list[Column], arms: list[Column], suspects: Mask, sou
     rows = np.flatnonzero(suspects)
     misfits = ~allowed[places, kinds[rows]]
     # If other suspects fit, one number in a spare column of text is more likely a name, such as 2024.
-    is_spare = np.array([not any(column is arm for arm in arms) for column in columns])
+    is_spare = np.array([column not in arms for column in columns])
     is_name = (misfits.sum(1) == 1) & (misfits & is_spare & (kinds[rows] == Kind.NUMBER)).any(1)
     is_name &= (~misfits.any(1)).any()
     rows = rows[misfits.any(1) & ~is_name]

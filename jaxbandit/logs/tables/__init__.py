@@ -1,0 +1,1 @@
+"""Finding the table: `sources` opens any kind of log, and leaves delimited text to `delimited`."""
