@@ -17,11 +17,26 @@ def ranked(arms, score):
     return order
 
 
-def top_of(scores):
-    first, second = np.argsort(scores)[::-1][:2]
-    if math.isclose(scores[first], scores[second], rel_tol=1e-5, abs_tol=1e-6):
-        raise TooClose
-    return first
+class TopOf:
+    """Picks the highest score, and counts the calls that are too close for float32. The one numbered `upset` goes
+    to the runner-up."""
+
+    def __init__(self, upset=None):
+        self.upset, self.close_calls = upset, 0
+
+    def __call__(self, scores):
+        first, second = np.argsort(scores)[::-1][:2]
+        if not math.isclose(scores[first], scores[second], rel_tol=1e-5, abs_tol=1e-6):
+            return first
+        self.close_calls += 1
+        return second if self.close_calls - 1 == self.upset else first
+
+
+def outcomes(reference, *arguments):
+    """A trial's exact outcome, and then each that rounding could give by turning one close call."""
+    yield reference(*arguments, exact := TopOf())
+    for upset in range(exact.close_calls):
+        yield reference(*arguments, TopOf(upset))
 
 
 def elimination_totals(arms, rounds):
@@ -29,7 +44,7 @@ def elimination_totals(arms, rounds):
     return [math.ceil((rounds - arms) / harmonic / (arms + 1 - k)) for k in range(1, arms)]
 
 
-def halving(draws, rounds, mechanism):
+def halving(draws, rounds, mechanism, top_of=None):
     alive, pulls, phases = list(range(len(draws))), [0] * len(draws), math.ceil(math.log2(len(draws)))
     for _ in range(phases):
         start, end = pulls[alive[0]], pulls[alive[0]] + rounds // (len(alive) * phases)
@@ -39,7 +54,7 @@ def halving(draws, rounds, mechanism):
     return pulls, set(alive)
 
 
-def accepts_rejects(draws, rounds, mechanism):
+def accepts_rejects(draws, rounds, mechanism, top_of=None):
     active, accepted, pulls = list(range(len(draws))), set(), [0] * len(draws)
     for total in elimination_totals(len(draws), rounds):
         pulls = [total if arm in active else n for arm, n in enumerate(pulls)]
@@ -53,7 +68,7 @@ def accepts_rejects(draws, rounds, mechanism):
     return pulls, accepted | set(active[: mechanism.top - len(accepted)])
 
 
-def adaptive_rcb(draws, rounds, mechanism):
+def adaptive_rcb(draws, rounds, mechanism, top_of):
     arms, totals = len(draws), elimination_totals(len(draws), rounds)
     ends = [sum(totals[:k]) + (arms - k) * totals[k] for k in range(arms - 2)]
     pulls, sums, h1 = np.ones(arms, int), draws.cumsum(1), arms
@@ -80,7 +95,7 @@ def log_ratios(draws, pulls):
     )
 
 
-def top_two(draws, rounds, mechanism):
+def top_two(draws, rounds, mechanism, top_of):
     auto, n = mechanism.name == "Auto", np.full(len(draws), 9)
     size = max(1, rounds // mechanism.decisions(Task(len(draws))))
 
@@ -101,7 +116,7 @@ def top_two(draws, rounds, mechanism):
     return n.tolist(), {top_of(beliefs()[0])}
 
 
-def ratio_ucb(draws, rounds, mechanism):
+def ratio_ucb(draws, rounds, mechanism, top_of):
     n = np.ones(len(draws), int)
     for t in range(len(n) + 1, rounds + 1):
         q, v = log_ratios(draws, n)

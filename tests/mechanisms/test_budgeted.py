@@ -108,13 +108,44 @@ def test_a_budget_smaller_than_one_sweep_favours_no_arm(policy):
     assert_frequencies(result.pulls[0] * 2 * TRIALS, [1 / 3] * 3)
 
 
-@pytest.mark.parametrize("policy", POLICIES, ids=repr)
-def test_an_arm_that_starts_free_or_never_pays_does_not_capture_the_run(policy):
-    # Arm 1 nearly always starts with zero costs, and arm 2 starts with 0/0.
+def pulls_among_traps(policy):
+    """[trial, arm]. Arm 0 is the best, arm 1 nearly always starts with zero costs, and arm 2 often starts with 0/0."""
     problem = jb.Problem(jb.Bernoulli([0.9, 0.05, 0]), jb.Bernoulli([0.3, 0.1, 0.5]))
     runs = jax.device_get(jb.simulate(problem, policy, budget=500, trials=TRIALS))
     assert runs.ok.all()
-    assert runs.pulls.mean(0)[0] >= runs.pulls.mean(0)[1:].max() - 1
+    return runs.pulls
+
+
+def escapes_the_traps(pulls):
+    shares = pulls / pulls.sum(1, keepdims=True)
+    # A rule that explores little gives up on arm 0 if its first pull pays nothing, as it does in one trial in ten.
+    return (shares[:, 0] > 0.5).mean() > 0.9 and shares[:, 2].max() < 0.2
+
+
+# UCB-BV2's radius is still infinite at this budget, so it takes turns as Uniform does.
+TAKING_TURNS = [jb.Uniform(), jb.UCBBV2()]
+
+
+@pytest.mark.parametrize("policy", [policy for policy in POLICIES if policy not in TAKING_TURNS], ids=repr)
+def test_an_arm_that_starts_free_or_never_pays_does_not_capture_the_run(policy):
+    pulls = pulls_among_traps(policy)
+    assert escapes_the_traps(pulls) and pulls.mean(0).argmax() == 0
+
+
+@pytest.mark.parametrize("policy", TAKING_TURNS, ids=repr)
+def test_taking_turns_is_not_captured_but_does_not_count_as_escaping(policy):
+    pulls = pulls_among_traps(policy)
+    assert pulls.mean(0)[0] >= pulls.mean(0)[1:].max() - 1
+    assert (pulls.max(1) < 0.4 * pulls.sum(1)).all() and not escapes_the_traps(pulls)
+
+
+def test_a_rule_that_trusts_an_arm_which_never_pays_is_captured():
+    class Gullible(jb.IndexMechanism):
+        def index(self, stats):
+            return jnp.where(stats.ratio == 0, jnp.inf, stats.ratio)
+
+    pulls = pulls_among_traps(Gullible())
+    assert pulls.mean(0).argmax() == 2 and not escapes_the_traps(pulls)
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (1, 40), (2, 3), (17, 5), (300, 900), (3e6, 1e7)])

@@ -32,16 +32,15 @@ BETA = reference_problem("dear-best", "beta", "beta")
 def test_each_equals_its_scalar_reference(mechanism, reference, horizons):
     orders = oracle.tie_orders(BETA, 0, 32)
     for rounds in horizons:
-        runs = jb.simulate(BETA, mechanism, rounds=rounds, trials=32)
-        chosen = np.asarray(runs.chosen)
+        runs = jax.device_get(jb.simulate(BETA, mechanism, rounds=rounds, trials=32))
+        found = [(n.tolist(), set(np.flatnonzero(mask))) for n, mask in zip(runs.pulls, runs.chosen, strict=True)]
 
-        def one_trial(draws, trial, rounds=rounds, chosen=chosen):
+        def one_trial(draws, trial, rounds=rounds, found=found):
             own = SimpleNamespace(eta=4, order=orders[trial]) if reference is plain.adaptive_rcb else mechanism
-            pulls, named = reference(draws, rounds, own)
-            assert set(np.flatnonzero(chosen[trial])) == named
-            return pulls, named
+            assert found[trial] in plain.outcomes(reference, draws, rounds, own)
+            return found[trial]
 
-        oracle.assert_agrees(runs, BETA, 0, one_trial, at_least=0.6)
+        oracle.assert_agrees(runs, BETA, 0, one_trial, at_least=1)
 
 
 @pytest.mark.parametrize("arms", sorted({2**k + d for k in range(1, 11) for d in (-1, 0, 1)} - {1}))

@@ -1,15 +1,31 @@
 import pandas as pd
 import pytest
 
+from tests.helpers import run_python
+
+# A new process has compiled nothing, whichever tests ran before, and costs the others none of their programs.
+COMMAND = """
+import collections, os, jax
 from jaxbandit.cli.main import main
-from jaxbandit.runtime.programs import compiled
+
+programs = collections.Counter()
+
+def listen(event, duration, fun_name=None, **details):
+    if event == "/jax/core/compile/jaxpr_to_mlir_module_duration":
+        programs[fun_name] += 1
+
+jax.monitoring.register_event_duration_secs_listener(listen)
+try:
+    main(["paper", "--trials", "500", "--out", os.environ["FOLDER"]])
+finally:
+    print(max(programs.values()))
+"""
 
 
-def test_the_command_redoes_every_panel_without_compiling_for_each_horizon(tmp_path, capsys):
-    before = compiled("cpu")._cache_size()
-    with pytest.raises(SystemExit, match="0"):
-        main(["paper", "--trials", "500", "--out", str(tmp_path / "new")])
-    assert compiled("cpu")._cache_size() - before <= 13  # three mechanisms on four problems, and the sweep
+def test_the_command_redoes_every_panel_without_compiling_for_each_horizon(tmp_path):
+    *printed, programs = run_python(COMMAND, FOLDER=str(tmp_path / "new")).splitlines()
+    # No function is compiled more often than for three mechanisms on four problems, and for the sweep.
+    assert 3 <= int(programs) <= 13
     assert (tmp_path / "new" / "figure.png").read_bytes().startswith(b"\x89PNG")
     tables = {path.stem: pd.read_csv(path, dtype={"confirmed": str}) for path in (tmp_path / "new").glob("*.csv")}
     assert [len(tables[f"panel-{panel}"]) for panel in "abcdef"] == [16, 30, 30, 30, 30, 50]
@@ -17,4 +33,4 @@ def test_the_command_redoes_every_panel_without_compiling_for_each_horizon(tmp_p
     assert tables["comparison"].printed.tolist() == [0.28, 0.22, 0.16, 0.72, 0.64, 0.63]
     verdicts = tables["findings"].set_index("claim").confirmed
     assert verdicts["eta = 16 beats eta = 9/16, 1 and 2"] == verdicts["eta = 16 beats eta = 2^10 and 2^20"] == "all"
-    assert "printed" in capsys.readouterr().out
+    assert "printed" in printed[0]
