@@ -1,28 +1,30 @@
 """Theory's curves over a plot along the horizon. The legend names those that cannot be drawn."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from jaxbandit import theory
-from jaxbandit.results.series import Series, column, shown
+from jaxbandit.results.series import Legend, Series, column, shown
 
 if TYPE_CHECKING:
     from jaxbandit.results.result import Result
 
 
-def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str]]:
+def draw(ax: Axes, result: "Result", lines: list[Series]) -> Legend:
     """Returns the new entries of the legend."""
     horizons = column(result, result.horizon, list(range(len(result.rows))))
     x = np.unique(np.r_[np.linspace(horizons.min(), horizons.max(), 100), horizons])
     x = np.unique(x.round()) if result.horizon == "rounds" else x
     bottom, top = ax.get_ylim()
-    legend = []
+    legend: Legend = []
 
-    def add(label: str, y: np.ndarray, **style: Any) -> None:
-        (handle,) = ax.plot(x, y, linewidth=1.2, label=label, scaley=False, **style)
+    def add(label: str, y: np.ndarray, color: str | None = None, linestyle: str = "-", alpha: float = 1) -> None:
+        (handle,) = ax.plot(
+            x, y, linewidth=1.2, label=label, scaley=False, color=color, linestyle=linestyle, alpha=alpha
+        )
         legend.append((handle, label))
 
     if result.measure == "error" and result.horizon == "rounds" and result.top == 1:
@@ -41,17 +43,14 @@ def draw(ax: Axes, result: "Result", lines: list[Series]) -> list[tuple[Any, str
         prefix = "" if name is None else f"{shown(name)}: "
         label, y = "no lower bound applies", x * np.nan
         with suppress(ValueError):
-            if (result.measure, result.horizon) == ("error", "rounds") and problem.correct(
-                result.tolerance
-            ).sum() == result.top == 1:
+            has_one_answer = problem.correct(result.tolerance).sum() == result.top == 1
+            if (result.measure, result.horizon) == ("error", "rounds") and has_one_answer:
                 # D* is only a slope, so it starts from the lowest point at the first horizon.
                 start = min(
                     one["high"] for one in result.records if one["rounds"] == x[0] and one.get("problem") == name
                 )
-                label, y = (
-                    "slope D*, the steepest possible",
-                    start * np.exp(-theory.lower_bound_rate(problem) * (x - x[0])),
-                )
+                y = start * np.exp(-theory.lower_bound_rate(problem) * (x - x[0]))
+                label = "slope D*, the steepest possible"
             elif (result.measure, result.horizon) == ("regret", "budget"):
                 label, y = "asymptotic lower bound", theory.regret_lower_bound(problem, x)
                 bottom, top = y[y > 0].min(initial=bottom), max(top, y.max())

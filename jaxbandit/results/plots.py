@@ -1,24 +1,34 @@
 """The views of `Result.plot`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colors, ticker
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from jaxbandit.checks import look_up
 from jaxbandit.results import overlays
-from jaxbandit.results.series import Series, column, shown, split, swept
+from jaxbandit.results.series import Legend, Series, column, shown, split, swept
 
 if TYPE_CHECKING:
     from jaxbandit.results.result import Result
 
 _MEASURES = {"error": "error probability", "regret": "regret"}
+# More lines than this are hard to tell apart, so two swept settings become a heat map.
 _MOST_LINES = 8
+# A longer legend would cover the lines, so it goes beside the plot.
+_MOST_ENTRIES_INSIDE = 9
+# More names than this do not fit under the axis, so the arms are shown by rank.
+_MOST_NAMED_ARMS = 20
+# An upper limit is drawn as an arrow of this share of its value, which has one length on a logarithmic axis.
+_ARROW = 0.3
 
 
 def draw(result: "Result", view: str | None, theory: bool, ax: Axes | None) -> Axes:
-    varying = [result.horizon] * (len({record[result.horizon] for record in result.records}) > 1) + swept(result)
+    varying = swept(result)
+    if len({row.horizon for row in result.rows}) > 1:
+        varying.insert(0, result.horizon)
     if view is None:
         view = result.horizon if theory else _best_view(result, varying)
     reals = [name for name in result.hyperparameters if any(isinstance(one[name], float) for one in result.records)]
@@ -51,22 +61,23 @@ def _best_view(result: "Result", varying: list[str]) -> str:
 
 def _lines(ax: Axes, result: "Result", along: str, theory: bool) -> None:
     """The estimate against one column, in its interval's band. A mechanism without that column is a level line."""
-    lines, legend = split(result, [along]), []
+    lines = split(result, [along])
+    legend: Legend = []
     for line in lines:
         rows = sorted(line.rows, key=lambda row: result.records[row][along] or 0)
         x, y, low, high = (column(result, name, rows) for name in (along, result.measure, "low", "high"))
-        unseen, style = _unseen(result, y), dict[str, Any](color=line.colour, label=line.label)
+        unseen = _unseen(result, y)
         if np.isnan(x).all():
-            handle = ax.axhline(high[0] if unseen[0] else y[0], linestyle="--", **style)
+            handle = ax.axhline(high[0] if unseen[0] else y[0], linestyle="--", color=line.colour, label=line.label)
             ax.axhspan(low[0], high[0], color=line.colour, alpha=0.2, linewidth=0)
             legend.append((handle, line.label + " (upper limit)" * bool(unseen[0])))
             continue
-        (handle,) = ax.plot(x, np.where(unseen, np.nan, y), marker=line.marker, ms=4, linestyle=line.dashes, **style)
+        handle = _draw_series(ax, line, x, np.where(unseen, np.nan, y))
         if len(x) == 1:
             ax.vlines(x[~unseen], low[~unseen], high[~unseen], color=line.colour)
         ax.fill_between(x, low, high, where=(~unseen).tolist(), color=line.colour, alpha=0.2, linewidth=0)
         if unseen.any():
-            ax.errorbar(x[unseen], high[unseen], 0.3 * high[unseen], uplims=True, fmt="_", color=line.colour)
+            ax.errorbar(x[unseen], high[unseen], _ARROW * high[unseen], uplims=True, fmt="_", color=line.colour)
         doubtful = np.array([not result.records[row].get("reliable", True) for row in rows])
         if doubtful.any():
             ax.plot(x[doubtful], y[doubtful], "o", ms=9, color=line.colour, fillstyle="none")
@@ -90,7 +101,7 @@ def _compare(ax: Axes, result: "Result") -> None:
     for place, line in enumerate(lines):
         y, low, high = (column(result, name, line.rows[:1]) for name in (result.measure, "low", "high"))
         if _unseen(result, y)[0]:
-            ax.errorbar(high, place, xerr=0.3 * high, xuplims=True, fmt="|", color=line.colour)
+            ax.errorbar(high, place, xerr=_ARROW * high, xuplims=True, fmt="|", color=line.colour)
         else:
             ax.errorbar(y, place, xerr=np.nan_to_num([y - low, high - y]), fmt="o", capsize=3, color=line.colour)
     ax.set_yticks(range(len(lines)), [line.label for line in lines])
@@ -118,22 +129,27 @@ def _heat(ax: Axes, result: "Result", across: str, up: str) -> None:
 
 def _pulls(ax: Axes, result: "Result") -> None:
     """Each arm's mean pulls at the longest horizon, from the best ratio to the worst."""
-    legend: list[tuple[Any, str]] = []
-    lines: list[Series] = split(result, [result.horizon])
+    legend: Legend = []
+    lines = split(result, [result.horizon])
     for line in lines:
         row = max(line.rows, key=lambda row: result.records[row][result.horizon])
         problem = result.rows[row].problem
         order = np.argsort(problem.losses.round(12), kind="stable")
-        style = dict[str, Any](color=line.colour, marker=line.marker, linestyle=line.dashes, label=line.label)
-        legend.append((ax.plot(np.arange(problem.arms) + 1, result.pulls[row, order], ms=4, **style)[0], line.label))
-    named = problem.arms <= 20 and all(row.problem is problem for row in result.rows)
+        legend.append((_draw_series(ax, line, np.arange(problem.arms) + 1, result.pulls[row, order]), line.label))
+    named = problem.arms <= _MOST_NAMED_ARMS and all(row.problem is problem for row in result.rows)
     if named:
-        turned: dict[str, Any] = {"rotation": 45, "ha": "right"} if max(map(len, problem.names)) > 4 else {}
-        ax.set_xticks(np.arange(problem.arms) + 1, [shown(problem.names[arm]) for arm in order], **turned)
+        ax.set_xticks(np.arange(problem.arms) + 1, [shown(problem.names[arm]) for arm in order])
+        if max(map(len, problem.names)) > 4:
+            for label in ax.get_xticklabels():
+                label.set(rotation=45, ha="right")
     horizon = f"{result.horizon} = {result.records[row][result.horizon]:,g}"
     ax.set(xlabel="arm, best ratio first" if named else "rank of the arm's ratio", ylabel=f"mean pulls ({horizon})")
     _log_axis(ax)
     _finish(ax, legend)
+
+
+def _draw_series(ax: Axes, line: Series, x: np.ndarray, y: np.ndarray) -> Line2D:
+    return ax.plot(x, y, color=line.colour, marker=line.marker, ms=4, linestyle=line.dashes, label=line.label)[0]
 
 
 def _unseen(result: "Result", values: np.ndarray) -> np.ndarray:
@@ -142,7 +158,7 @@ def _unseen(result: "Result", values: np.ndarray) -> np.ndarray:
 
 
 def _geometric(values: np.ndarray) -> bool:
-    """Whether the values were spaced by factors, not by steps."""
+    """Whether the values were spaced by factors, not by steps: their median then lies near their low end."""
     values = np.unique(values[~np.isnan(values)])
     return len(values) > 2 and values[0] > 0 and np.median(values) - values[0] < 0.3 * np.ptp(values)
 
@@ -151,14 +167,16 @@ def _log_axis(ax: Axes, name: str = "y") -> None:
     ax.set(**{f"{name}scale": "log"})
     axis = getattr(ax, f"{name}axis")
     low, high = axis.get_view_interval()
-    if high < 100 * low:  # Too few powers of ten to read the values from.
+    if high < 100 * low:  # The axis has too few powers of ten to read the values from.
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)) if high > 8 * low else ticker.MaxNLocator(6))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_locator(ticker.NullLocator())
 
 
-def _finish(ax: Axes, legend: list[tuple[Any, str]]) -> None:
+def _finish(ax: Axes, legend: Legend) -> None:
     ax.grid(alpha=0.25)
-    if legend:
-        beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(legend) > 9 else {}
-        ax.legend([handle for handle, _ in legend], [label for _, label in legend], fontsize="small", **beside)
+    handles, labels = [handle for handle, _ in legend], [label for _, label in legend]
+    if len(legend) > _MOST_ENTRIES_INSIDE:
+        ax.legend(handles, labels, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    elif legend:
+        ax.legend(handles, labels, fontsize="small")

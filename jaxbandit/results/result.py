@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,19 +13,20 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.bootstrap import hidden_noise
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
-from jaxbandit.results import text
+from jaxbandit.results import saving, text
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+# As in pandas, a longer table is printed as its first and last rows.
 _SHOWN_ROWS = 60
 
 
 class Row(NamedTuple):
     """What one row of the table simulated."""
 
-    problem_name: str | None
+    problem_name: str | None  # None if the study was given one problem, and not a dict
     problem: Problem
     mechanism: Mechanism  # at one value of its hyperparameters
     horizon: float
@@ -43,12 +44,12 @@ class Result:
     measure: str  # the column that holds the estimate: "error" or "regret"
     horizon: str  # "rounds" or "budget"
     rows: list[Row]
-    figures: list[dict[str, Any]]
-    tallies: list[dict[str, Any]]
+    figures: list[dict[str, float]]  # for each row: the estimate, its interval and the other columns of numbers
+    tallies: list[dict[str, np.ndarray]]  # for each row: exact counts, such as "trials" [] and "pulls" [arms]
     seed: int
     confidence: float
-    tolerance: float
-    top: int
+    tolerance: float  # An arm within this share of the best ratio counts as correct.
+    top: int  # how many arms a mechanism had to name
     made_with: dict[str, str]  # library versions and the device
 
     @cached_property
@@ -72,9 +73,7 @@ class Result:
 
         It replaces an earlier saved result, and refuses to replace any other file.
         """
-        from jaxbandit.results.saved import save
-
-        save(self, path)
+        saving.save(self, path)
 
     @cached_property
     def hyperparameters(self) -> dict[str, str]:
@@ -84,7 +83,7 @@ class Result:
         return {f"mechanism_{name}" if name in taken else name: name for name in names}
 
     @cached_property
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> text.Records:
         """The table as one dict for each row."""
         return [
             ({} if row.problem_name is None else {"problem": row.problem_name})
@@ -96,7 +95,7 @@ class Result:
             for row, figures in zip(self.rows, self.figures, strict=True)
         ]
 
-    def where(self, **columns: Any) -> "Result":
+    def where(self, **columns: object) -> "Result":
         """The rows that have these values, as in `result.where(mechanism="RCB", rounds=1000).plot()`."""
         wanted = {
             checks.look_up("column", name, {key: key for key in self.records[0]}): value
@@ -114,7 +113,7 @@ class Result:
         By default the view fits the study. `view` may name the column for the x axis, or be "heat" (two swept
         settings), "compare" (a point for each row) or "pulls" (mean pulls of each arm). `theory` adds the bounds.
         """
-        from jaxbandit.results import plots
+        from jaxbandit.results import plots  # This loads Matplotlib, which importing jaxbandit must not do.
 
         return plots.draw(self, view, theory, ax)
 

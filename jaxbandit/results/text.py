@@ -10,8 +10,11 @@ from typing import Any
 
 from rich.cells import cell_len
 
-Records = list[dict[str, Any]]
+# A row of a table. Each column has its own type, which only its name tells.
+Record = dict[str, Any]
+Records = list[Record]
 
+# Significant digits in a table, where the Monte Carlo error leaves fewer than the usual six with any meaning.
 _DIGITS = {
     "stderr": 2,
     "error": 4,
@@ -95,7 +98,7 @@ def _cells(records: Records, most: int | None) -> list[list[str]]:
     return [list(map(printable, records[0])), *lines]
 
 
-def _cell(column: str, value: Any) -> str:
+def _cell(column: str, value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):

@@ -54,7 +54,7 @@ def test_a_problem_keeps_the_scale_that_it_ran_with(tmp_path):
     problems = [
         cents(),
         cents(scale=4),
-        jb.Problem(jb.Bernoulli([0.1, 0.2], scale=2), jb.Beta([1, 2], [2, 2], scale=3)),
+        jb.Problem(jb.Bernoulli([0.1, 0.2, 0.3], scale=2), jb.Beta([1, 2, 3], [2, 2, 2], scale=3)),
     ]
     rows = [old.rows[0]._replace(problem=problem) for problem in problems]
     replace(old, rows=rows, figures=old.figures * 3, tallies=old.tallies * 3).save(tmp_path / "a.json")
