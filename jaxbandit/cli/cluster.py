@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from jaxbandit.cli import show
 
+# Dask's own 30 seconds are long to wait for a mistyped address.
 _TIMEOUT_SECONDS = 10
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -78,7 +78,13 @@ def _budgeted(source: Source) -> list[str]:
     )
 
 
-def _run(estimator: Callable[..., Any], problems: Any, standard: list[str], study: StudyOptions, **more: Any) -> Any:
+def _run(
+    estimator: Callable[..., "jb.Result"],
+    problems: "jb.Problem | dict[str, jb.Problem]",
+    standard: list[str],
+    study: StudyOptions,
+    **more: object,
+) -> "jb.Result":
     from jaxbandit.cli import cluster, parse
 
     mechanisms = [parse.mechanism(spec) for spec in study.mechanism or standard]

@@ -2,9 +2,10 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+from typer.models import OptionInfo
 
 
 class Formats(StrEnum):
@@ -13,7 +14,7 @@ class Formats(StrEnum):
     json = "json"
 
 
-def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+def _option(panel: str, metavar: str | None, text: str, *names: str) -> OptionInfo:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, case_sensitive=False)
 
 

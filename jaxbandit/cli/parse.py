@@ -38,12 +38,12 @@ def numbers(option: str, text: str) -> list[float]:
     return [number(option, item) for item in items]
 
 
-def effort(trials: str | None, precision: float | None) -> dict[str, Any]:
+def effort(trials: str | None, precision: float | None) -> dict[str, float | None]:
     most = None if trials is None else count("--trials", trials)
     return {"trials": most} if precision is None else {"precision": precision, "max_trials": most}
 
 
-def horizons(rounds: str | None, budget: str | None) -> dict[str, Any]:
+def horizons(rounds: str | None, budget: str | None) -> dict[str, list[float]]:
     given = {name: text for name, text in (("rounds", rounds), ("budget", budget)) if text is not None}
     if len(given) != 1:
         raise ValueError("give either --rounds or --budget, to say when a trial ends")
@@ -112,7 +112,8 @@ def mechanism(spec: str) -> Mechanism:
 
 
 def _own_class(module: str, name: str) -> type[Mechanism]:
-    sys.path.append(os.getcwd())  # as `python -m` would have it, but behind what is installed
+    # The working folder is searched, as under `python -m`, but only after what is installed.
+    sys.path.append(os.getcwd())
     try:
         found = vars(imported := importlib.import_module(module))
     except (ImportError, SyntaxError) as error:
@@ -130,6 +131,7 @@ def _problem(spec: str) -> Problem:
 
 
 def _settings(spec: str, keys: list[str]) -> dict[str, Any]:
+    """The keywords in `name:key=1,2:other=3`. The class or function that gets them checks their types."""
     name, _, rest = spec.partition(":")
     settings: dict[str, Any] = {}
     for setting in re.split(r"[:,](?=\s*[\w-]+\s*=)", rest) if rest else []:
@@ -139,13 +141,15 @@ def _settings(spec: str, keys: list[str]) -> dict[str, Any]:
         key = look_up(f"{name} setting", key.replace("-", "_"), {key: key for key in keys})
         if key in settings:
             raise ValueError(f"{spec}: {key} is given twice; list its values once, as in {key}=1,4")
-        values: list[Any] = [text]
-        if text.lower() in ("true", "false") and key != "label":
-            values = [text.lower() == "true"]
-        elif key not in ("label", "family"):
-            values = [
-                int(value) if value.is_integer() and abs(value) < 2**53 else value
-                for value in numbers(f"{name}:{key}", text)
-            ]
-        settings[key] = values if len(values) > 1 else values[0]
+        settings[key] = _setting(name, key, text)
     return settings
+
+
+def _setting(name: str, key: str, text: str) -> str | float | list[float]:
+    if text.lower() in ("true", "false") and key != "label":
+        return text.lower() == "true"
+    if key in ("label", "family"):
+        return text
+    # From 2**53 on, every float is whole.
+    values = [int(one) if one.is_integer() and abs(one) < 2**53 else one for one in numbers(f"{name}:{key}", text)]
+    return values if len(values) > 1 else values[0]

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import jaxbandit as jb
 from jaxbandit.cli import options as o
 from jaxbandit.cli.groups import Output, Source
-from jaxbandit.results.text import Records, aligned
+from jaxbandit.results.text import Record, Records, aligned
 
 
 def tune(
@@ -31,11 +31,15 @@ def tune(
 
     show.check(output)
     start = parse.mechanism(mechanism)
+    # By default it searches the hyperparameter that was given a list, or else the first that the mechanism has.
+    candidates = [*start.swept, *start.settings, *start.real_hyperparameters, ""]
+    problems, horizons = parse.problems(source), parse.horizons(rounds, budget)
     tuned = jb.tune(
-        parse.problems(source),
+        problems,
         start if ":" in mechanism else type(start),
-        over=(over or next(iter([*start.swept, *start.settings, *start.real_hyperparameters, ""]))).replace("-", "_"),
-        **parse.horizons(rounds, budget),
+        over=(over or candidates[0]).replace("-", "_"),
+        rounds=horizons.get("rounds"),
+        budget=horizons.get("budget"),
         measure=measure,
         trials=parse.count("--trials", trials),
         seed=seed,
@@ -112,7 +116,7 @@ def _recommend(records: Records) -> None:
         record["note"] = "; ".join(filter(None, [verdict, record["note"]]))
 
 
-def _spend_interval(record: dict[str, Any]) -> tuple[float, float]:
+def _spend_interval(record: Record) -> tuple[float, float]:
     """What the ends of the interval for the rounds would cost. An end that was not found is left open."""
     per_round = record["mean_spend"] / record["rounds"]
     return per_round * (record["low"] or 0), math.inf if record["high"] is None else per_round * record["high"]

@@ -17,6 +17,9 @@ from jaxbandit.results.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# A log may have thousands of arms, and its summary should fit on one screen.
+_SHOWN_ARMS = 20
+
 
 def say(*lines: str) -> None:
     print(*map(text.printable, lines), sep="\n", file=sys.stderr)
@@ -41,7 +44,7 @@ def check(output: Output, checkpoint: Path | None = None) -> None:
 
 def summary(problem: Problem) -> None:
     records = bootstrap.summary(problem, 0)
-    say(*text.aligned(records, 20).splitlines(), *problem.notes, *filter(None, [bootstrap.doubt(records)]), "")
+    say(*text.aligned(records, _SHOWN_ARMS).splitlines(), *problem.notes, *filter(None, [bootstrap.doubt(records)]), "")
 
 
 def write(records: text.Records, form: Formats) -> None:

@@ -1,6 +1,6 @@
 """Figure 1 and section 7 of Xia et al. (2016)."""
 
-from typing import Any
+from typing import Unpack
 
 from matplotlib.figure import Figure
 
@@ -8,21 +8,28 @@ from jaxbandit.estimate.error import error_probability
 from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.best_arm.rcb import RCB
 from jaxbandit.mechanisms.best_arm.uniform import Uniform
+from jaxbandit.paper.options import Options
 from jaxbandit.problems.catalog import xia2016
 from jaxbandit.results.result import Result
-from jaxbandit.results.text import Records
+from jaxbandit.results.text import Record, Records
 
+# This is forty times as many as the paper ran, which narrows each interval to about ±0.007.
 TRIALS = 20_000
+# The sweep runs from the value that the upper bound asks for to one at which RCB only explores.
 ETAS = [9 / 16, *(2**power for power in range(12)), 2**20]
+# For each panel of errors against rounds: the number of arms and their law.
 PANELS = {"b": (10, "Bernoulli"), "c": (50, "Bernoulli"), "d": (10, "Beta"), "e": (50, "Beta")}
+# For each number of arms: the last of a panel's ten horizons.
 LONGEST = {10: 10_000, 50: 50_000}
+# The rounds of panels a and f.
 SWEEP_ROUNDS = 35_000
 
-# The errors that the paper prints for 10,000 rounds, each from 500 trials.
+# The errors that the paper prints for 10,000 rounds, each from so many trials.
+PRINTED_TRIALS = 500
 PRINTED = {"b": {"Uniform": 0.28, "SE": 0.22, "RCB": 0.16}, "c": {"Uniform": 0.72, "SE": 0.64, "RCB": 0.63}}
 
 
-def run(**options: Any) -> dict[str, Result]:
+def run(**options: Unpack[Options]) -> dict[str, Result]:
     """A result for each panel. `options` go to `error_probability`."""
     three = [Uniform(), SuccessiveElimination(label="SE"), RCB(eta=16)]
     results = {"a": error_probability(xia2016(50), [*three[:2], RCB(eta=ETAS)], rounds=SWEEP_ROUNDS, **options)}
@@ -57,7 +64,7 @@ def summaries(results: dict[str, Result]) -> dict[str, Records]:
     return {"comparison": _comparison(results), "findings": _findings(results)}
 
 
-def _one(result: Result, **columns: Any) -> dict[str, Any]:
+def _one(result: Result, **columns: object) -> Record:
     return result.where(**columns).records[0]
 
 
@@ -66,7 +73,7 @@ def _comparison(results: dict[str, Result]) -> Records:
     for panel, errors in PRINTED.items():
         for name, printed in errors.items():
             ours = _one(results[panel], mechanism=name, rounds=10_000)
-            noise = (printed * (1 - printed) / 500 + ours["stderr"] ** 2) ** 0.5
+            noise = (printed * (1 - printed) / PRINTED_TRIALS + ours["stderr"] ** 2) ** 0.5
             records.append(
                 {"arms": PANELS[panel][0], "instance": "the paper's" if panel == "b" else "ours", "mechanism": name}
                 | {"printed": printed}
@@ -76,15 +83,21 @@ def _comparison(results: dict[str, Result]) -> Records:
     return records
 
 
+def _verdict(first: Record, second: Record) -> str:
+    """What two intervals say of the claim that the first figure is the smaller."""
+    if first["high"] < second["low"]:
+        return "confirmed"
+    return "refuted" if second["high"] < first["low"] else "undecided"
+
+
 def _findings(results: dict[str, Result]) -> Records:
     """Each claim, with the settings at which two intervals confirm it, refute it or overlap."""
     records = []
 
-    def less(claim: str, pairs: dict[Any, tuple[dict[str, Any], dict[str, Any]]]) -> None:
+    def less(claim: str, pairs: dict[float, tuple[Record, Record]]) -> None:
         verdicts: dict[str, list[str]] = {"confirmed": [], "refuted": [], "undecided": []}
         for setting, (first, second) in pairs.items():
-            apart = "confirmed" if first["high"] < second["low"] else "refuted" if second["high"] < first["low"] else ""
-            verdicts[apart or "undecided"].append(str(setting))
+            verdicts[_verdict(first, second)].append(str(setting))
         records.append(
             {"claim": claim} | {k: "all" if len(v) == len(pairs) else " ".join(v) for k, v in verdicts.items()}
         )
@@ -101,7 +114,7 @@ def _findings(results: dict[str, Result]) -> Records:
     # Nearness is shown when even the far ends of the two intervals are close.
     gaps = {eta: abs(sweep[eta]["error"] - uniform["error"]) for eta in (2**10, 2**20)}
     noise = {eta: (sweep[eta]["high"] - sweep[eta]["low"] + uniform["high"] - uniform["low"]) / 2 for eta in gaps}
-    near = {
+    near: dict[float, tuple[Record, Record]] = {
         eta: ({"low": gaps[eta] - noise[eta], "high": gaps[eta] + noise[eta]}, {"low": 0.03, "high": 0.03})
         for eta in gaps
     }

@@ -1,22 +1,26 @@
 """The design of the experiments in Xia et al. (2017), on our own instances: the paper's were not available."""
 
-from typing import Any
+from typing import Unpack
 
 from matplotlib.figure import Figure
 
 from jaxbandit.estimate.regret import regret
 from jaxbandit.mechanisms.registry import BUILT_IN
+from jaxbandit.paper.options import Options
 from jaxbandit.problems import catalog
 from jaxbandit.results.result import Result
 from jaxbandit.results.text import Records
 
+# Regrets differ by so much that a few hundred trials tell the policies apart.
 TRIALS = 500
 BUDGETS = [500, 1_000, 2_000, 5_000, 10_000]
+# For each panel: the number of arms and their law.
 PANELS = {"a": (10, "Bernoulli"), "b": (50, "Bernoulli"), "c": (10, "Beta"), "d": (50, "Beta")}
+# The registry lists the published budgeted policies together.
 POLICIES = list(BUILT_IN)[list(BUILT_IN).index("i-ucb") : list(BUILT_IN).index("omega-ucb") + 1]
 
 
-def run(**options: Any) -> dict[str, Result]:
+def run(**options: Unpack[Options]) -> dict[str, Result]:
     """A result for each panel. `options` go to `regret`."""
     policies = [BUILT_IN[name](label=name) for name in POLICIES]
     return {
