@@ -10,7 +10,6 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve
 from jaxbandit.problems import bootstrap
-from jaxbandit.problems.laws import Counted, Sampled
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 from jaxbandit.runtime.jobs import check_mechanism
 from jaxbandit.runtime.settings import BATCH, Settings
@@ -71,12 +70,12 @@ def rounds_needed(
     horizons, spends = np.transpose([(point.rounds, point.mean_spend) for point in curve.points])
     spend = None if found.rounds is None else float(np.interp(found.rounds, horizons, spends))
     needed = Needed(found.rounds, found.low, found.high, spend, mechanism.oracle, found.note)
-    if not (rows := bootstrap.rows_of(problem)):
+    if bootstrap.row_counts(problem) is None:
         return needed
     notes = [needed.note, bootstrap.doubt(bootstrap.summary(problem, settings.seed))]
     if resamples and needed.rounds is not None:
         rng, most = np.random.default_rng(settings.seed), min(most, max(_FURTHEST * needed.rounds, 10_000))
-        others = [_on_resampled(curve, rows, rng, most) for _ in range(resamples)]
+        others = [_on_resampled(curve, rng, most) for _ in range(resamples)]
         reached = [needed.rounds, *filter(None, others)]
         needed = replace(needed, resampled_low=min(reached), resampled_high=None if None in others else max(reached))
         if None in others:
@@ -84,10 +83,10 @@ def rounds_needed(
     return replace(needed, note="; ".join(note.removesuffix(".") for note in notes if note))
 
 
-def _on_resampled(curve: Curve, rows: Sampled | Counted, rng: np.random.Generator, most: int) -> int | None:
+def _on_resampled(curve: Curve, rng: np.random.Generator, most: int) -> int | None:
     """The rough answer for another log that the same arms might have given, if it has one."""
     try:
-        log = bootstrap.resampled(curve.problem, rows, rng)
+        log = curve.problem.resampled(rng)
         # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
         if not curve.measure.tolerance and log.correct().sum() > curve.problem.correct().sum():
             return None

@@ -1,99 +1,108 @@
 """A log is only a sample. Resampling each arm's rows shows how much that matters."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Protocol, SupportsIndex, TypedDict, cast
 
 import numpy as np
 
-from jaxbandit.problems.laws import Counted, Floats, Sampled, are_paired
+from jaxbandit.problems.laws import Floats, Integers, Laws, are_paired
 from jaxbandit.problems.plausible import has_spread, plausible_rates, plausible_ratios
-from jaxbandit.problems.problem import SAME_RATIO, Problem, ratio
+from jaxbandit.problems.ratios import SAME_RATIO, ratio
 
 # An arm is said to rest on a few rows when this many hold half of its reward or of its cost.
 _FEW_ROWS = 5
+# With fewer rows than this, an arm's own spread says little about its noise.
 _LEAST_ROWS = 10
+# A sentence names this many arms and counts the rest, so that it stays readable.
 _ARMS_NAMED = 3
-_MOST_COPIES = 2000
+# The most draws give a chance to about 1%. A long log gets fewer, so that its weights take only a few seconds.
+_LEAST_COPIES, _MOST_COPIES, _MOST_WEIGHTS = 100, 2000, 2 * 10**8
 
 
-def rows_of(problem: Problem) -> Sampled | Counted | None:
-    """The law that knows the log's rows, if the problem comes from one."""
-    reward, cost = problem.reward, problem.cost
-    if isinstance(reward, Counted):
-        return reward
-    replays = (
-        isinstance(reward, Sampled)
-        and reward.probs is None
-        and (are_paired(reward, cost) or not isinstance(cost, Sampled))
-    )
-    return reward if replays and isinstance(reward, Sampled) else None
+class NamedArms(Laws, Protocol):
+    """What this module reads of a `Problem`, which builds on it."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def ratios(self) -> Floats: ...
+
+    def shown(self, arm: SupportsIndex) -> str: ...
 
 
-def resampled(problem: Problem, rows: Sampled | Counted, rng: np.random.Generator) -> Problem:
-    """Another log that the same arms might have given."""
-    if isinstance(rows, Counted):
-        rates = rng.binomial(rows.counts, rows.mean) / rows.counts
-        return Problem(Counted(rates, rows.counts, scale=rows.scale), problem.cost, problem.names)
-    picks = np.repeat(rows.starts, rows.counts) + rng.integers(np.repeat(rows.counts, rows.counts))
-    reward, cost = (
-        Sampled(law.values[picks], law.starts, law.counts, scale=law.scale) if isinstance(law, Sampled) else law
-        for law in (problem.reward, problem.cost)
-    )
-    return Problem(reward, cost, problem.names)
+class _LogRecord(TypedDict):
+    """What `doubt` reads of a record in a log's `summary`."""
+
+    arm: str
+    rows: int
+    chance_best: float
+    note: str
 
 
-def summary(problem: Problem, seed: int) -> list[dict[str, Any]]:
+def row_counts(laws: Laws) -> Integers | None:
+    """[K]: each arm's number of rows, if the laws come from one log."""
+    both_replay = laws.reward.log_values is not None and laws.cost.log_values is not None
+    if both_replay and not are_paired(laws.reward, laws.cost):
+        return None
+    return laws.reward.log_counts
+
+
+def summary(problem: NamedArms, seed: int) -> list[dict[str, object]]:
     """A record for each arm, the best first."""
-    columns: dict[str, Any] = {
-        "arm": np.array(problem.names, object),
-        "reward": problem.reward.mean,
-        "cost": problem.cost.mean,
-        "ratio": problem.ratios,
-    }
-    if rows := rows_of(problem):
-        ratios, notes = _plausible(problem, rows, np.random.default_rng(seed))
+    counts = row_counts(problem)
+    columns: dict[str, np.ndarray] = {"arm": np.array(problem.names, object)}
+    if counts is not None:
+        columns["rows"] = counts
+    columns |= {"reward": problem.reward.mean, "cost": problem.cost.mean, "ratio": problem.ratios}
+    if counts is not None:
+        ratios, notes = _plausible(problem, counts, np.random.default_rng(seed))
         leads = ratios >= ratios.max(0) * (1 - SAME_RATIO)
-        low, high = np.quantile(ratios, [0.025, 0.975], axis=1, method="nearest")
-        columns = {"arm": None, "rows": rows.counts} | columns
-        columns |= {"low": low, "high": high, "chance_best": (leads / leads.sum(0)).mean(1)}
+        columns["low"], columns["high"] = np.quantile(ratios, [0.025, 0.975], axis=1, method="nearest")
+        columns["chance_best"] = (leads / leads.sum(0)).mean(1)
         columns["note"] = np.array(notes, object)
     order = np.argsort(-problem.ratios, kind="stable")
-    return [
-        dict(zip(columns, values, strict=True))
-        for values in zip(*(one[order].tolist() for one in columns.values()), strict=True)
-    ]
+    in_order = [column[order].tolist() for column in columns.values()]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*in_order, strict=True)]
 
 
-def _plausible(problem: Problem, rows: Sampled | Counted, rng: np.random.Generator) -> tuple[Floats, list[str]]:
+def _plausible(laws: Laws, counts: Integers, rng: np.random.Generator) -> tuple[Floats, list[str]]:
     """Draws [K, copies] of the ratios that the arms might truly have, and a note for each arm."""
-    if isinstance(rows, Counted):
-        successes = rows.mean * rows.counts
-        rates = plausible_rates(successes, rows.counts, _MOST_COPIES, rng)
+    rewards, costs = laws.reward.log_values, laws.cost.log_values
+    if rewards is None:
+        successes = laws.reward.mean * counts
+        rates = plausible_rates(successes, counts, _MOST_COPIES, rng)
         notes = [f"its successes are only {n:g}" if n <= 2 * _FEW_ROWS else "" for n in successes.round(6)]
-        return ratio(rates, problem.cost.mean[:, None]), notes
-    arms, copies = _by_arm(problem, rows), int(np.clip(2e8 // len(rows.values), 100, _MOST_COPIES))
+        return ratio(rates, laws.cost.mean[:, None]), notes
+    if costs is None:  # A cost that is not logged counts as its mean.
+        costs = np.repeat(laws.cost.mean, counts)
+    arms = np.split(np.stack([rewards, costs]), counts.cumsum()[:-1], axis=1)
+    copies = int(np.clip(_MOST_WEIGHTS // len(rewards), _LEAST_COPIES, _MOST_COPIES))
     return plausible_ratios(arms, copies, rng), list(map(_note, arms))
 
 
-def hidden_noise(problem: Problem) -> str:
+def hidden_noise(problem: NamedArms) -> str:
     """A sentence, if a log's two best arms have too few rows for a replay of them to show any risk."""
-    if (rows := rows_of(problem)) is None:
+    if (counts := row_counts(problem)) is None:
         return ""
     for arm in np.argsort(-problem.ratios, kind="stable")[:2]:
-        if (count := rows.counts[arm]) < _LEAST_ROWS:
-            advice = "; if a row sums yes/no pulls, read the log with count (--count)" * bool(rows.counts.max() == 1)
+        if counts[arm] < _LEAST_ROWS:
+            rows = "1 row" if counts[arm] == 1 else f"{counts[arm]} rows"
+            advice = "; if a row sums yes/no pulls, read the log with count (--count)" if counts.max() == 1 else ""
             return (
-                f"arm {problem.shown(arm)} has only {count} row{'s' * bool(count > 1)} in the log, too few to show its "
-                f"noise, so these figures understate the risk{advice}"
+                f"arm {problem.shown(arm)} has only {rows} in the log, too few to show its noise, "
+                f"so these figures understate the risk{advice}"
             )
     return ""
 
 
-def doubt(records: list[dict[str, Any]]) -> str:
-    """Plain sentences, if a summary does not show which arm is the best, or some arm's figures rest on little."""
-    return " ".join(filter(None, [_doubt_of_leaders(*records[:2]), _doubt_of_arms(records)]))
+def doubt(records: Sequence[Mapping[str, object]]) -> str:
+    """Plain sentences, if a log's summary does not show which arm is the best, or some arm's figures rest on little."""
+    arms = cast(Sequence[_LogRecord], records)
+    return " ".join(filter(None, [_doubt_of_leaders(arms[0], arms[1]), _doubt_of_arms(arms)]))
 
 
-def _doubt_of_leaders(first: dict[str, Any], second: dict[str, Any]) -> str:
+def _doubt_of_leaders(first: _LogRecord, second: _LogRecord) -> str:
     if min(first["rows"], second["rows"]) < _LEAST_ROWS:
         leaders = f"{first['arm']} and {second['arm']}"
         return f"This log cannot tell the leaders apart: {leaders} need at least {_LEAST_ROWS} rows each."
@@ -103,28 +112,22 @@ def _doubt_of_leaders(first: dict[str, Any], second: dict[str, Any]) -> str:
     return ""
 
 
-def _doubt_of_arms(records: list[dict[str, Any]]) -> str:
+def _doubt_of_arms(records: Sequence[_LogRecord]) -> str:
     noted = [f"{record['arm']} ({record['note']})" for record in records if record["note"]]
     if len(noted) > _ARMS_NAMED:
         noted[_ARMS_NAMED:] = [f"and {len(noted) - _ARMS_NAMED:,} more"]
     return f"More rows could change these arms a lot: {', '.join(noted)}." if noted else ""
 
 
-def _by_arm(problem: Problem, rows: Sampled) -> list[Floats]:
-    """Each arm's rewards and costs, [2, rows]. A cost that is not logged counts as its mean."""
-    cost = problem.cost
-    costs = cost.values if isinstance(cost, Sampled) else np.repeat(cost.mean, rows.counts)
-    return np.split(np.stack([rows.values, costs]), rows.starts[1:], axis=1)
-
-
 def _note(rows: Floats) -> str:
-    """Why an arm's figures rest on little, if they do."""
+    """Why the figures of an arm with these rewards and costs [2, rows] rest on little, if they do."""
     if not rows[0].any():
         return "no row has a reward"
     if not has_spread(rows):
         return "its rows show no spread"
     for role, values in zip(("reward", "cost"), rows, strict=True):
         largest = np.sort(values)[::-1][:_FEW_ROWS]
-        for count in 1 + np.flatnonzero(largest.cumsum() >= values.sum() / 2)[:1]:
+        if (holds_half := largest.cumsum() >= values.sum() / 2).any():
+            count = 1 + holds_half.argmax()
             return f"{'1 row holds' if count == 1 else f'{count} rows hold'} half of its {role}"
     return ""

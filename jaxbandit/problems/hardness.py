@@ -1,11 +1,11 @@
 """How hard it is to find the best arm: equations 6 and 44 of Xia et al. (2016)."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from jaxbandit.problems.laws import Constant, Floats
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem, check_problem
 
 
@@ -13,12 +13,16 @@ from jaxbandit.problems.problem import Problem, check_problem
 class Hardness:
     """How hard it is to find a problem's best arm."""
 
-    gaps: Floats
+    gaps: Floats  # [K]
     """Δ for each arm: the best ratio less its own, in the user's units."""
-    rho: Floats
+    rho: Floats  # [K]
     """ϱ for each arm: how far the scaled means must move to tie it with the best. The best arm has the least."""
     h1: float
     h2: float
+
+
+# The keys are weak, so that a problem and its sampling tables are freed when the user drops it.
+_known: WeakKeyDictionary[Problem, Hardness] = WeakKeyDictionary()
 
 
 def hardness(problem: Problem) -> Hardness:
@@ -28,13 +32,14 @@ def hardness(problem: Problem) -> Hardness:
     >>> round(hardness(jb.catalog.xia2016()).h1)
     105225
     """
-    return _hardness(check_problem(problem))
+    if check_problem(problem) not in _known:
+        _known[problem] = _hardness(problem)
+    return _known[problem]
 
 
-@lru_cache(maxsize=4)
 def _hardness(problem: Problem) -> Hardness:
     reward, cost = (law.mean / law.scale for law in (problem.reward, problem.cost))
-    reward_random, cost_random = (not isinstance(law, Constant) for law in (problem.reward, problem.cost))
+    reward_random, cost_random = problem.reward.is_random, problem.cost.is_random
     ratios, tied = problem.ratios, problem.correct()
     best = ratios.argmax()
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,23 +1,29 @@
 """Every law as a list of outcomes with their probabilities, in scaled units."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from jax import Array
 from scipy import special
 
 from jaxbandit.problems.laws import Floats, Law, Laws, Outcomes, are_paired
+
+# Tilts are NumPy arrays on the host, and JAX arrays while they are being fitted.
+Tilt = TypeVar("Tilt", Floats, Array)
 
 
 class Factor(NamedTuple):
     """An independent part of every arm's (reward, cost), with V outcomes."""
 
-    values: Any  # [2, K, V]
-    log_probs: Any  # [K, V]
+    values: Floats  # [2, K, V]
+    log_probs: Floats  # [K, V]
 
-    def exponents(self, theta: Any) -> Any:
-        return self.log_probs + (theta[..., None] * self.values).sum(-3)
+    def exponents(self, theta: Tilt) -> Tilt:
+        """[..., K, V]: the outcomes' log probabilities under the tilt [..., 2, K], before they are normalised."""
+        return (theta[..., None] * self.values).sum(-3) + self.log_probs
 
     def probs(self, theta: Floats) -> Floats:
+        """[..., K, V]: the outcomes' probabilities under the tilt [..., 2, K]."""
         return special.softmax(self.exponents(theta), -1)
 
 
@@ -37,7 +43,7 @@ def joined(parts: list[Factor]) -> Factor:
     """One factor with every pair of a reward and a cost."""
     if len(parts) == 1:
         return parts[0]
-    # Among variants of a problem, a Constant law has its rows only once.
+    # Among a problem's tilted copies, a law that is not random has its arms only once, so they are repeated here.
     rows = max(len(part.log_probs) for part in parts)
     parts = [Factor(*(np.tile(x, (rows // x.shape[-2], 1)) for x in part)) for part in parts]
     values, log_probs = (first[..., :, None] + second[..., None, :] for first, second in zip(*parts, strict=True))

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbandit.problems.laws import Floats
-from jaxbandit.problems.problem import SAME_RATIO, ratio
+from jaxbandit.problems.laws import Floats, Integers
+from jaxbandit.problems.ratios import SAME_RATIO, ratio
 
+# This many weights take 2 MB, which stays in a CPU's cache.
 _DRAWS_AT_ONCE = 2**18
 # The tail of the whole log counts as this many of an arm's own rows, so that an arm with few events borrows one.
 _BORROWED = 4
@@ -28,8 +29,8 @@ class Tail(NamedTuple):
 
     edge: Floats  # [2]: the reward and cost from which an unseen row starts
     residual: float  # how far out that lies, in units of reward
-    outermost: np.ndarray  # the numbers of a few rows, from the outside in
-    spacings: Floats  # the logs of their residuals over the last one's; the mean is Hill's tail index
+    outermost: Integers  # [n]: the numbers of a few rows, from the outside in
+    spacings: Floats  # [n − 1]: the logs of their residuals over the last one's. Their mean is Hill's tail index.
 
 
 def has_spread(rows: Floats) -> bool:
@@ -52,7 +53,7 @@ def plausible_ratios(arms: list[Floats], copies: int, rng: np.random.Generator) 
     return ratios
 
 
-def plausible_rates(successes: Floats, counts: np.ndarray, copies: int, rng: np.random.Generator) -> Floats:
+def plausible_rates(successes: Floats, counts: Integers, copies: int, rng: np.random.Generator) -> Floats:
     """[K, copies]: the same draws for rows of 0 and 1 that were only counted. Their weights sum to Gamma variables."""
     is_hopeful = rng.random((len(counts), copies)) < 0.5
     paid = rng.standard_gamma(successes[:, None] + is_hopeful)
@@ -94,7 +95,8 @@ def _tails(rows: Floats, event: float) -> tuple[Tail, Tail]:
     """
     reward, cost = rows
     if not has_spread(rows):
-        best, no_rows = reward.max() or event, (np.empty(0, int), np.empty(0))
+        best = reward.max() or event
+        no_rows = np.empty(0, int), np.empty(0)
         return Tail(np.array([best, cost.mean()]), best, *no_rows), Tail(np.array([0, cost.max()]), 0, *no_rows)
     residuals = reward - cost * reward.sum() / cost.sum()
     return _tail(rows, residuals), _tail(rows, -residuals)

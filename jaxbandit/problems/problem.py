@@ -3,16 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.checks import MAX_SEED, is_list, real, whole
+from jaxbandit.problems import bootstrap
 from jaxbandit.problems.laws import BernoulliPair, Constant, Floats, Law
 from jaxbandit.problems.laws.sampled import group_rows
+from jaxbandit.problems.ratios import SAME_RATIO, ratio
 
-SAME_RATIO = 1e-12
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The square of this mean, as in a variance, is still a normal float32.
 SMALLEST_MEAN = 1e-15
 # An outcome this rare gets 43 of the 2^32 words, so rounding moves its probability by up to 2%.
 _RAREST = 1e-8
@@ -30,7 +35,7 @@ class Problem:
 
     reward: Law
     cost: Law
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # [K]
     notes: tuple[str, ...] = ()
     """What `read_log` left out."""
 
@@ -76,14 +81,18 @@ class Problem:
         vars(problem)["notes"] = self.notes
         return problem
 
-    def summary(self, seed: int = 0) -> Any:
+    def summary(self, seed: int = 0) -> "pd.DataFrame":
         """A DataFrame of each arm's means and ratio, the best first. For a log, also its rows, a 95% interval for
         the ratio, the chance of being the best, and a note on an arm whose figures rest on little."""
         import pandas as pd
 
-        from jaxbandit.problems.bootstrap import summary
+        return pd.DataFrame(bootstrap.summary(self, whole("seed", seed, 0, MAX_SEED)))
 
-        return pd.DataFrame(summary(self, whole("seed", seed, 0, MAX_SEED)))
+    def resampled(self, rng: np.random.Generator) -> "Problem":
+        """For a log, another that the same arms might have given: each arm's rows, drawn again with replacement."""
+        if bootstrap.row_counts(self) is None:
+            raise ValueError("this problem does not come from a log, so it cannot be resampled")
+        return Problem(*self.reward.resampled(self.cost, rng), self.names)
 
     def check_resolution(self) -> None:
         """Raise `ValueError` if an arm's mean rests on outcomes that are too rare to draw with a 32-bit word."""
@@ -100,7 +109,7 @@ class Problem:
 
     @property
     def arms(self) -> int:
-        """How many there are."""
+        """The number of arms."""
         return len(self.names)
 
     @property
@@ -124,11 +133,13 @@ class Problem:
         """The regret of one pull of each arm: what its mean cost would earn at the best ratio, less its mean reward."""
         return self.losses * self.ratios.max() * self.cost.mean
 
+    def ratio_variances(self, near: float) -> Floats:
+        """The variance per pull of each arm's sample ratio divided by `near`, when it lies near that ratio.
 
-def ratio(reward: Floats, cost: Floats) -> Floats:
-    """Equation 5 of Xia et al. (2016)."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(reward == 0, 0.0, reward / cost)
+        This is the delta method's estimate, for a reward and a cost that are taken to be independent.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (self.reward.variance / near**2 + self.cost.variance) / self.cost.mean**2
 
 
 def check_problem(problem: object) -> Problem:
@@ -139,7 +150,8 @@ def check_problem(problem: object) -> Problem:
 
 def check_costs(problem: Problem) -> None:
     """Budgets, regret and the theorems all need every arm to cost something."""
-    for arm in np.flatnonzero(problem.cost.mean == 0)[:1]:
+    if (is_free := problem.cost.mean == 0).any():
+        arm = is_free.argmax()
         raise ValueError(
             f"arm {problem.shown(arm)} never costs anything, so its reward per cost is undefined; leave it out"
         )
@@ -151,12 +163,13 @@ def check_tolerance(tolerance: object) -> float:
     return share
 
 
-def _check_law(role: str, law: Law) -> None:
+def _check_law(role: str, law: object) -> None:
     if not isinstance(law, Law):
         raise TypeError(f"{role} must be a law such as jb.Bernoulli([0.5, 0.6]), not {type(law).__name__}")
     # A mean must fit both as the mechanisms see it and in the user's units, in which the sums come back.
     least = SMALLEST_MEAN * max(law.scale, SMALLEST_MEAN)
-    for arm in np.flatnonzero((law.mean > 0) & (law.mean < least))[:1]:
+    if (is_tiny := (law.mean > 0) & (law.mean < least)).any():
+        arm = is_tiny.argmax()
         raise ValueError(
             f"the mean {role} of arm {arm}, {law.mean[arm]:g}, is too small for 32-bit arithmetic; "
             f"it must be 0 or at least {least:g}"

@@ -3,18 +3,20 @@
 Values are in scaled units. θ has the shape [..., 2, K]: the reward's tilt, then the cost's.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy import special
 
 from jaxbandit.problems.laws import Floats
-from jaxbandit.problems.outcomes import Factor
+from jaxbandit.problems.outcomes import Factor, Tilt
 
 
-def log_mgf(parts: list[Factor], theta: Any, logsumexp: Any = special.logsumexp) -> Any:
+def log_mgf(parts: list[Factor], theta: Tilt, logsumexp: Callable[..., Tilt] = special.logsumexp) -> Tilt:
     """[..., K]: ln E exp(θ·(reward, cost))."""
-    return sum(logsumexp(part.exponents(theta), axis=-1) for part in parts)
+    return reduce(add, (logsumexp(part.exponents(theta), axis=-1) for part in parts))
 
 
 def moments(parts: list[Factor], theta: Floats, power: int = 1) -> Floats:
@@ -26,6 +28,7 @@ def to_ratio(parts: list[Factor], ratio: Floats) -> tuple[Floats, Floats]:
     """The gentlest tilt that gives each arm the ratio [..., K], and its divergence: the chance that n pulls show
     that ratio is about exp(−n·divergence). A ratio out of an arm's reach gets an enormous tilt."""
     direction = np.stack([np.ones_like(ratio), -ratio], -2) / np.maximum(ratio, 1)[..., None, :]
+    # The bisection is on the inverse sinh of the tilt's strength, so it reaches from 1e-12 to 5e12 in either direction.
     low, high = np.full(ratio.shape, -30.0), np.full(ratio.shape, 30.0)
     for _ in range(45):
         middle = (low + high) / 2

@@ -3,29 +3,29 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from jaxbandit.checks import real
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.problems.laws import Bernoulli, Beta, Constant, Counted, Discrete, Law, Sampled, are_paired
+from jaxbandit.problems.laws import Law, are_paired
+from jaxbandit.problems.laws.registry import saved_class, saved_name
 from jaxbandit.problems.problem import Problem
+from jaxbandit.results.schema import SavedArray, SavedMechanism, SavedProblem
 from jaxbandit.results.writing import Kind, write_whole
 
 # Version 2 added each law's scale, counted laws, infinite figures, and the release that wrote a checkpoint.
 VERSION = 2
-_LAWS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "Counted": (Counted, ("mean", "counts")),
-    "Bernoulli": (Bernoulli, ("mean",)),
-    "Beta": (Beta, ("a", "b")),
-    "Constant": (Constant, ("mean",)),
-    "Discrete": (Discrete, ("values", "probs")),
-    "Sampled": (Sampled, ("values", "starts", "counts", "probs")),
-}
+
+# A law is saved as its own `to_data`, with its registered name under "law" and, since version 2, its "scale".
+LawData = dict[str, object]
 
 
-def digest(data: Any) -> str:
+def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
@@ -34,12 +34,13 @@ def kind_of(kind: str) -> Kind:
     return Kind(f"a saved {kind}", rb'\W*"format"\s*:\s*"jaxbandit %b"' % kind.encode())
 
 
-def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
+def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, object]) -> None:
     saved = {"format": f"jaxbandit {kind}", "version": VERSION, "sha256": digest(content), "content": content}
     write_whole(path, json.dumps(saved, allow_nan=False).encode(), kind_of(kind))
 
 
 def read(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
+    """The content of a file whose checksum holds. Its keys depend on the `kind`, so only the caller knows them."""
     try:
         saved = json.loads(Path(path).read_text("utf-8-sig"))
     except ValueError:
@@ -53,14 +54,16 @@ def read(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
     return saved["content"]
 
 
-def problem_to_data(problem: Problem, scales: bool = True) -> dict[str, Any]:
-    def law_to_data(law: Law) -> dict[str, Any]:
-        kind = next(kind for kind, (cls, _) in _LAWS.items() if isinstance(law, cls))
-        arrays = {name: np.asarray(getattr(law, name)).tolist() for name in _LAWS[kind][1]}
-        return {"law": kind} | arrays | ({"scale": float(law.scale)} if scales else {})
+def problem_to_data(problem: Problem, scales: bool = True) -> SavedProblem:
+    def law_to_data(law: Law) -> LawData:
+        data: LawData = {"law": saved_name(law), **law.to_data()}
+        if scales:
+            data["scale"] = float(law.scale)
+        return data
 
-    laws = {"reward": law_to_data(problem.reward), "cost": law_to_data(problem.cost)}
-    return laws | {
+    return {
+        "reward": law_to_data(problem.reward),
+        "cost": law_to_data(problem.cost),
         "paired": are_paired(problem.reward, problem.cost),
         "names": list(problem.names),
         "notes": list(problem.notes),
@@ -72,22 +75,18 @@ def version_1_scale(law: Law) -> float:
     return max(1.0, float(law.largest.max()))
 
 
-def problem_from_data(data: dict[str, Any]) -> Problem:
-    def arrays(law: dict[str, Any]) -> dict[str, Any]:
-        return {name: None if law[name] is None else np.array(law[name]) for name in _LAWS[law["law"]][1]}
+def problem_from_data(data: SavedProblem) -> Problem:
+    def law_from_data(saved: LawData) -> Law:
+        law = saved_class(str(saved["law"])).from_data(saved)
+        return law.with_scale(real("scale", saved["scale"]) if "scale" in saved else version_1_scale(law))
 
-    def law_from_data(saved: dict[str, Any], fields: dict[str, Any]) -> Law:
-        law = _LAWS[saved["law"]][0](*fields.values())
-        return law.with_scale(saved["scale"] if "scale" in saved else version_1_scale(law))
-
-    reward, cost = arrays(data["reward"]), arrays(data["cost"])
-    cost |= {"starts": reward["starts"]} if data["paired"] else {}
-    problem = Problem(law_from_data(data["reward"], reward), law_from_data(data["cost"], cost), data["names"])
+    reward, cost = law_from_data(data["reward"]), law_from_data(data["cost"])
+    problem = Problem(reward, cost.paired_with(reward) if data["paired"] else cost, data["names"])
     vars(problem)["notes"] = tuple(data["notes"])
     return problem
 
 
-def mechanism_to_data(mechanism: Mechanism) -> dict[str, Any]:
+def mechanism_to_data(mechanism: Mechanism) -> SavedMechanism:
     cls = getattr(mechanism, "saved_class", None) or f"{type(mechanism).__module__}.{type(mechanism).__qualname__}"
     settings = json.loads(json.dumps(mechanism.settings, default=repr))
     return {
@@ -99,21 +98,18 @@ def mechanism_to_data(mechanism: Mechanism) -> dict[str, Any]:
     }
 
 
-def tally_to_data(tally: dict[str, Any]) -> dict[str, Any]:
+def tally_to_data(tally: Mapping[str, ArrayLike]) -> dict[str, SavedArray]:
     """Most of a tally is zeros, so only the rest is listed."""
-    arrays = {name: np.asarray(array) for name, array in tally.items()}
-    return {
-        name: {
-            "dtype": str(one.dtype),
-            "shape": list(one.shape),
-            "at": np.flatnonzero(one).tolist(),
-            "values": one.ravel()[np.flatnonzero(one)].tolist(),
-        }
-        for name, one in arrays.items()
-    }
+    return {name: _array_to_data(np.asarray(array)) for name, array in tally.items()}
 
 
-def tally_from_data(data: dict[str, Any]) -> dict[str, Any]:
+def _array_to_data(array: np.ndarray) -> SavedArray:
+    at = np.flatnonzero(array)
+    data = {"dtype": str(array.dtype), "shape": list(array.shape), "at": at.tolist(), "values": array.flat[at].tolist()}
+    return cast(SavedArray, data)
+
+
+def tally_from_data(data: Mapping[str, SavedArray]) -> dict[str, np.ndarray]:
     tally = {name: np.zeros(one["shape"], one["dtype"]) for name, one in data.items()}
     for name, one in data.items():
         tally[name].reshape(-1)[one["at"]] = np.array(one["values"], one["dtype"])

@@ -80,7 +80,7 @@ def _problem(saved: schema.SavedProblem) -> Problem:
     logs = [_checked_log(law) for law in (saved["reward"], saved["cost"]) if law["law"] == "Sampled"]
     if saved["paired"] and len(logs) == 2 and any(logs[0][key] != logs[1][key] for key in ("starts", "counts")):
         raise ValueError("the rewards and costs of a log do not have the same rows")
-    return files.problem_from_data(dict(saved))
+    return files.problem_from_data(saved)
 
 
 def _checked_log(saved: dict[str, object]) -> schema.SavedLog:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.laws import Floats, Integers
 from jaxbandit.problems.outcomes import Factor, factors
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.tilts import moments
@@ -22,15 +22,16 @@ from jaxbandit.theory.premises import random_sides
 # A place p stands for the ratio that lies expit(sinh(p)) of the way from a rival's to the best. Even steps in p then
 # crowd towards both ends, down to 1e-35 of the gap, for arms of very unlike sizes.
 _PLACES = np.linspace(-5.1, 5.1, 257)[:, None]
-# Then places are added around each meeting, twice, over three steps of the grid before on either side.
+# The grid is refined twice around each meeting. Each refinement spans three steps of the last grid on either side.
 _FINER = [np.linspace(-reach, reach, 121)[:, None] for reach in (0.12, 0.006)]
+# The places are worked through in pieces, so that an array over places, arms and outcomes stays near 4 MB.
 _VALUES_AT_ONCE = 2**19
 
 
 class Allocation(NamedTuple):
     """What `optimal_allocation` found."""
 
-    shares: Floats
+    shares: Floats  # [K]
     rate: float
     """The error after n rounds falls like exp(−rate·n)."""
 
@@ -65,7 +66,8 @@ def _check_gaps(problem: Problem, parts: list[Factor], ratios: Floats) -> None:
     reward, cost = moments(parts, np.zeros((2, problem.arms)))
     rounding, best = abs(reward / cost - ratios), ratios.argmax()
     blurred = (rounding + rounding[best] > (ratios[best] - ratios) / 1000) & ~problem.correct()
-    for arm in np.flatnonzero(blurred)[:1]:
+    if blurred.any():
+        arm = blurred.argmax()
         raise ValueError(
             f"arms {problem.shown(best)} and {problem.shown(arm)} are too close for 64-bit arithmetic to find "
             "their shares; leave one of them out"
@@ -86,12 +88,12 @@ def _divergences(parts: list[Factor], ratios: Floats, best: int, places: Floats)
     return np.stack(both)
 
 
-def _balance(divergences: Floats) -> tuple[float, Floats, np.ndarray]:
+def _balance(divergences: Floats) -> tuple[float, Floats, Integers]:
     """The best level y, each rival's weight w_j, and the point at which it meets the best arm."""
     own, rival = divergences[0], np.maximum(divergences[1], 1 / UNREACHABLE**3)
     each = np.arange(own.shape[1])
 
-    def meetings(level: float) -> np.ndarray:
+    def meetings(level: float) -> Integers:
         return ((level - own) / rival).argmax(0)
 
     # No level can pass the best arm's divergence at a rival's own ratio.

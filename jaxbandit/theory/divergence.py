@@ -12,7 +12,9 @@ UNREACHABLE = 1e30
 
 # The logs of the gentlest and the strongest tilt, for means as small as 1e-15 of their law's largest value.
 _GENTLEST, _STRONGEST = -75.0, 45.0
+# This many halvings find the tilt to 3e-8 of its size. The divergence is at its peak there, so its error is the square.
 _BISECTIONS = 32
+# A tilted mean this near to the wanted one, as a share of its terms, has reached it up to float64's rounding.
 _ROUNDING = 1e-15
 
 
@@ -49,7 +51,7 @@ def ratio_divergence(parts: list[Factor], ratio: Floats) -> Floats:
 
 
 def _log_mgf(part: Factor, theta: Floats) -> Floats:
-    """Near 0 it is taken from the mean of exp(·) − 1, which has no leading 1 to swallow it."""
+    """ln E exp(θ·values). Near 0 it is found from the mean of exp(·) − 1, where no leading 1 swallows its digits."""
     rough = special.logsumexp(part.exponents(theta), axis=-1)
     powers = np.minimum((theta[..., None] * part.values).sum(-3), 700)
     excess = (np.exp(part.log_probs) * np.expm1(powers)).sum(-1)

@@ -1,25 +1,39 @@
 """Uniform's error without simulation. Its arms are independent, so their ratios' laws can be enumerated."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, overload
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from jaxbandit import checks
-from jaxbandit.problems.laws import Bernoulli, Constant, Floats, Law
-from jaxbandit.problems.problem import Problem, check_problem, ratio
+from jaxbandit.problems.laws import Floats, Law
+from jaxbandit.problems.problem import Problem, check_problem
+from jaxbandit.problems.ratios import ratio
 
+# These bound the memory for one arm's ratios, and the arithmetic over all the arms.
 _MAX_OUTCOMES = 3 * 10**7
 _MAX_WORK = 3 * 10**9
+# Equal fractions may round differently, so sample ratios that differ by less than this share are tied.
 _SAME = 1e-14
+
+
+class _Kind(NamedTuple):
+    """Arms that agree in these have the same law for their final ratio."""
+
+    is_correct: bool
+    pulls: int
+    reward: float
+    cost: float
 
 
 class Ratios(NamedTuple):
     """The law of the final ratio for each of `copies` alike arms."""
 
-    values: Floats  # rising
-    mass: Floats
+    values: Floats  # [V], rising
+    mass: Floats  # [V]
     copies: int
 
     def around(self, points: Floats) -> tuple[Floats, Floats, Floats]:
@@ -31,7 +45,11 @@ class Ratios(NamedTuple):
         return below[first], at, above[last]
 
 
-def uniform_error(problem: Problem, rounds: Any, *, tolerance: float = 0.0) -> Any:
+@overload
+def uniform_error(problem: Problem, rounds: float, *, tolerance: float = 0.0) -> float: ...
+@overload
+def uniform_error(problem: Problem, rounds: Iterable[float], *, tolerance: float = 0.0) -> Floats: ...
+def uniform_error(problem: Problem, rounds: float | Iterable[float], *, tolerance: float = 0.0) -> float | Floats:
     """The exact error of `Uniform` on Bernoulli or constant arms: a float, or an array for a list of `rounds`.
 
     >>> import jaxbandit as jb
@@ -39,7 +57,7 @@ def uniform_error(problem: Problem, rounds: Any, *, tolerance: float = 0.0) -> A
     0.306413
     """
     for law in (check_problem(problem).reward, problem.cost):
-        if not isinstance(law, Bernoulli | Constant):
+        if law.is_random and not law.is_bernoulli:
             raise ValueError(f"the exact error needs Bernoulli or Constant laws, not {type(law).__name__}; simulate it")
     errors = []
     for given in checks.as_list("rounds", rounds):
@@ -53,18 +71,22 @@ def uniform_error(problem: Problem, rounds: Any, *, tolerance: float = 0.0) -> A
     return np.array(errors) if checks.is_list(rounds) else errors[0]
 
 
-def _error(problem: Problem, rounds: int, correct: np.ndarray, floor: float) -> float:
+def _error(problem: Problem, rounds: int, correct: NDArray[np.bool_], floor: float) -> float:
     arm = np.arange(problem.arms)
     pulls = rounds // problem.arms + ((arm >= 1) & (arm <= rounds % problem.arms))
-    kinds = Counter(zip(correct, pulls, problem.reward.mean, problem.cost.mean, strict=True))
+    kinds = Counter(map(_Kind, correct, pulls, problem.reward.mean, problem.cost.mean))
     sums = {
-        kind: (_means(problem.reward, *kind[1:3], floor), _means(problem.cost, *kind[1::2], floor)) for kind in kinds
+        kind: (
+            _means(problem.reward, kind.pulls, kind.reward, floor),
+            _means(problem.cost, kind.pulls, kind.cost, floor),
+        )
+        for kind in kinds
     }
     sizes = {kind: len(reward[0]) * len(cost[0]) for kind, (reward, cost) in sums.items()}
-    work = sum(size for kind, size in sizes.items() if kind[0]) * len(kinds) * (problem.arms // 2 + 1)
+    work = sum(size for kind, size in sizes.items() if kind.is_correct) * len(kinds) * (problem.arms // 2 + 1)
     if max(sizes.values()) > _MAX_OUTCOMES or work > _MAX_WORK:
         raise ValueError(f"{rounds:,} rounds on {problem.arms:,} arms have too many outcomes to enumerate; simulate it")
-    right = [_ratios(*sums[kind], copies, floor) for kind, copies in kinds.items() if kind[0]]
+    right = [_ratios(*sums[kind], copies, floor) for kind, copies in kinds.items() if kind.is_correct]
     points = np.unique(np.concatenate([ratios.values for ratios in right]))
     points = points[np.r_[True, points[1:] > points[:-1] * (1 + _SAME)]]
     # Give each arm a uniform number to break ties. Given the leading correct arm's ratio and its number t, every
@@ -79,7 +101,7 @@ def _error(problem: Problem, rounds: int, correct: np.ndarray, floor: float) -> 
             log_right += ratios.copies * np.log(behind)
             density += ratios.copies * at / behind
         for kind, copies in kinds.items():
-            if not kind[0]:
+            if not kind.is_correct:
                 _, at, above = _ratios(*sums[kind], copies, floor).around(points)
                 log_wrong += copies * np.log1p(-np.minimum(above + (1 - t) * at, 1))
     return float(weights @ (np.exp(log_right) * density * -np.expm1(log_wrong)).sum(1)) + 0.0
@@ -89,9 +111,10 @@ def _means(law: Law, pulls: int, mean: float, floor: float) -> tuple[Floats, Flo
     """The values and probabilities of one arm's sample mean."""
     from scipy.stats import binom
 
-    if isinstance(law, Constant):
+    if not law.is_random:
         return np.array([mean]), np.ones(1)
-    reach = np.sqrt(-np.log(floor) * pulls / 2) + 1  # Hoeffding
+    # By Hoeffding's inequality, a count that lies further than this from its mean is rarer than `floor`.
+    reach = np.sqrt(-np.log(floor) * pulls / 2) + 1
     counts = np.arange(max(0, int(pulls * mean - reach)), min(pulls, int(pulls * mean + reach)) + 1)
     mass = binom.pmf(counts, pulls, mean)
     return counts[mass > floor] / pulls, mass[mass > floor]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from jaxbandit.problems.laws import Bernoulli, Constant, Floats
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.theory.divergence import kl
 from jaxbandit.theory.premises import random_sides
@@ -12,9 +12,10 @@ from jaxbandit.theory.premises import random_sides
 def check_bernoulli(problem: Problem) -> None:
     """The lower bounds need each law to be constant, or Bernoulli and truly random."""
     for role, law in (("reward", problem.reward), ("cost", problem.cost)):
-        if not isinstance(law, Bernoulli | Constant):
+        if law.is_random and not law.is_bernoulli:
             raise ValueError(f"the lower bound is for Bernoulli arms, but the {role} is {type(law).__name__}")
-        for arm in np.flatnonzero((law.mean == 0) | (law.mean == 1) & isinstance(law, Bernoulli))[:1]:
+        if (is_certain := (law.mean == 0) | ((law.mean == 1) & law.is_bernoulli)).any():
+            arm = is_certain.argmax()
             raise ValueError(
                 f"the lower bound needs positive means, and probabilities below 1, "
                 f"but arm {problem.shown(arm)}'s {role} is always {law.mean[arm]:g}"

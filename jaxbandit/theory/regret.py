@@ -1,17 +1,22 @@
 """How slowly regret can grow at best, by the usual change of measure. The 2017 paper's own constant was not seen."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import overload
 
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.problems.laws import Constant
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.theory.divergence import kl
 from jaxbandit.theory.lower import check_bernoulli, tying_means
 
 
-def regret_lower_bound(problem: Problem, budget: Any = None) -> Any:
+@overload
+def regret_lower_bound(problem: Problem, budget: float | None = None) -> float: ...
+@overload
+def regret_lower_bound(problem: Problem, budget: Iterable[float]) -> Floats: ...
+def regret_lower_bound(problem: Problem, budget: float | Iterable[float] | None = None) -> float | Floats:
     """The least limit of regret / ln(budget) for a policy that does well on every problem; given `budget`, that
     constant times ln(budget). It is a limit, not a floor at a finite budget.
 
@@ -25,23 +30,27 @@ def regret_lower_bound(problem: Problem, budget: Any = None) -> Any:
     check_bernoulli(check_problem(problem))
     worse, top = ~problem.correct(), problem.ratios.max()
     reward, cost = problem.reward.mean[worse], problem.cost.mean[worse]
-    match isinstance(problem.reward, Constant), isinstance(problem.cost, Constant):
-        case True, True:
-            raise ValueError("reward and cost are both constant, so one sweep finds the best arm and regret is bounded")
-        case False, True:
-            divergence = kl(reward, np.minimum(top * cost, 1))
-        case True, False:
-            divergence = kl(cost, reward / top)
-        case _:
-            b = 1 + reward + top * (1 + cost)
-            # This is b² − 8·top·(reward + cost), as a sum of terms that cannot cancel.
-            discriminant = (1 + reward - top * (1 + cost)) ** 2 + 4 * top * (1 - reward) * (1 - cost)
-            y = 2 * (reward + cost) / (b + np.sqrt(discriminant))
-            rewards, costs = tying_means(reward, cost, top, y)
-            divergence = (kl(reward, rewards) + kl(cost, costs)).min(0)
+    if problem.reward.is_random and problem.cost.is_random:
+        divergence = _least_joint_divergence(reward, cost, top)
+    elif problem.reward.is_random:
+        divergence = kl(reward, np.minimum(top * cost, 1))
+    elif problem.cost.is_random:
+        divergence = kl(cost, reward / top)
+    else:
+        raise ValueError("reward and cost are both constant, so one sweep finds the best arm and regret is bounded")
     constant = float((problem.shortfalls[worse] / divergence).sum())
     if budget is None:
         return constant
     budgets = np.array([checks.positive("budget", one) for one in checks.as_list("budget", budget)])
     bounds = constant * np.maximum(np.log(budgets / problem.cost.scale), 0)
     return bounds if checks.is_list(budget) else float(bounds[0])
+
+
+def _least_joint_divergence(reward: Floats, cost: Floats, top: float) -> Floats:
+    """D when both means may move. The nearest means are (top·y, y), where y is the smaller root of a quadratic."""
+    b = 1 + reward + top * (1 + cost)
+    # This is b² − 8·top·(reward + cost), as a sum of terms that cannot cancel.
+    discriminant = (1 + reward - top * (1 + cost)) ** 2 + 4 * top * (1 - reward) * (1 - cost)
+    y = 2 * (reward + cost) / (b + np.sqrt(discriminant))
+    rewards, costs = tying_means(reward, cost, top, y)
+    return (kl(reward, rewards) + kl(cost, costs)).min(0)

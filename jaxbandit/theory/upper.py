@@ -2,7 +2,8 @@
 
 import bisect
 import math
-from typing import Any
+from collections.abc import Iterable
+from typing import overload
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.best_arm.rcb import RCB
 from jaxbandit.mechanisms.best_arm.uniform import Uniform
 from jaxbandit.problems.hardness import hardness
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.theory.premises import random_sides
 
@@ -22,7 +24,11 @@ Bounded = Mechanism | type[RCB]
 _MAX_ROUNDS = 10**18
 
 
-def upper_bound(problem: Problem, mechanism: Bounded, rounds: Any) -> Any:
+@overload
+def upper_bound(problem: Problem, mechanism: Bounded, rounds: float) -> float: ...
+@overload
+def upper_bound(problem: Problem, mechanism: Bounded, rounds: Iterable[float]) -> Floats: ...
+def upper_bound(problem: Problem, mechanism: Bounded, rounds: float | Iterable[float]) -> float | Floats:
     """The paper's bound on the error after `rounds`: a float, or an array for a list. It may well exceed 1.
 
     Theorem 3 covers RCB only for α ≤ 9(rounds − K)/(16·H1). The class `RCB` itself stands for that largest α.
@@ -63,21 +69,24 @@ def sufficient_rounds(problem: Problem, mechanism: Bounded, error: float) -> int
     return found
 
 
-def _log_bound(problem: Problem, mechanism: Any, n: int) -> float:
+def _log_bound(problem: Problem, mechanism: Bounded, n: int) -> float:
     reward_random, cost_random = random_sides(problem)
     sides, arms, hard = reward_random + cost_random, problem.arms, hardness(problem)
     if type(mechanism) is Uniform:
         return math.log(sides) + float(special.logsumexp(-2 * hard.rho**2 * (n / arms - 1)))
     if type(mechanism) is SuccessiveElimination:
         return math.log(sides * arms * (arms - 1)) - 2 * (n - arms) / (math.log(2 * arms) * hard.h2)
-    alpha = 9 * (n - arms) / (16 * hard.h1) if mechanism is RCB else mechanism.alpha or mechanism.eta * n / hard.h1
+    if isinstance(mechanism, RCB):
+        alpha = mechanism.alpha or mechanism.eta * n / hard.h1
+    else:  # The class itself stands for the largest α that Theorem 3 covers.
+        alpha = 9 * (n - arms) / (16 * hard.h1)
     reward, cost = (law.mean[problem.ratios.argmax()] / law.scale for law in (problem.reward, problem.cost))
     return (
         math.log(2 * sides * n * arms) - 2 * alpha * ((cost_random * reward + reward_random * cost) / sides) ** 2 / 25
     )
 
 
-def _least_rounds(problem: Problem, mechanism: Any) -> int:
+def _least_rounds(problem: Problem, mechanism: Bounded) -> int:
     """The horizon from which the mechanism's theorem holds."""
     random_sides(problem)
     arms = problem.arms
@@ -101,5 +110,5 @@ def _least_rounds(problem: Problem, mechanism: Any) -> int:
     return max(arms + 1, math.ceil(least * (1 - 1e-12)))  # An α on the very edge is inside, whatever the rounding.
 
 
-def _name(mechanism: Any) -> str:
+def _name(mechanism: Bounded) -> str:
     return mechanism.__name__ if isinstance(mechanism, type) else repr(mechanism)

@@ -82,5 +82,5 @@ def test_a_change_of_units_changes_no_chance():
 
 def test_a_resampled_log_keeps_the_logs_units():
     problem, rng = log_of(a=[1000, *range(9)], b=range(10)), np.random.default_rng(0)
-    copies = [bootstrap.resampled(problem, problem.reward, rng).reward for _ in range(20)]
+    copies = [problem.resampled(rng).reward for _ in range(20)]
     assert min(copy.values.max() for copy in copies) < 1000 and {copy.scale for copy in copies} == {1000}

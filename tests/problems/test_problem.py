@@ -83,3 +83,11 @@ def test_moving_the_random_means_by_rho_ties_an_arm_with_the_best(reward, cost):
     dr, dc, rivals = rho * (reward != "constant"), rho * (cost != "constant"), np.arange(6) != 2
     np.testing.assert_allclose(((r[2] - dr) / (c[2] + dc))[rivals], ((r + dr) / (c - dc))[rivals])
     assert rho[2] == rho[rivals].min()
+
+
+def test_ratio_variances_give_the_spread_of_sample_ratios():
+    problem, pulls, trials = jb.Problem(COIN, jb.Bernoulli([0.25, 0.3])), 10**6, 20_000
+    rng = np.random.default_rng(0)
+    rewards, costs = (rng.binomial(pulls, law.mean, (trials, 2)) for law in (problem.reward, problem.cost))
+    seen = pulls * (rewards / costs / 2).var(0)
+    np.testing.assert_allclose(seen, problem.ratio_variances(2), rtol=4 * np.sqrt(2 / trials))

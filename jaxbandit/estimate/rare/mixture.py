@@ -11,13 +11,13 @@ from jax import Array
 from scipy import special
 
 from jaxbandit.problems import tilts
-from jaxbandit.problems.laws import Bernoulli, Discrete, Floats, Law, Sampled
+from jaxbandit.problems.laws import Floats, are_paired
 from jaxbandit.problems.outcomes import Factor
 from jaxbandit.problems.problem import Problem
 from jaxbandit.scan.environment import ProposalMixture
 
-# The untilted law keeps a share, which bounds every weight. Another is spread over all the tilts, so that a way of
-# failing which the pilots underrated can still turn up.
+# The untilted law keeps one share of the trials, which bounds every weight. Another is spread evenly over the tilts, so
+# that a way of failing which the pilots underrated can still turn up.
 _UNTILTED, _SPREAD = 0.05, 0.2
 
 Shares = TypeVar("Shares", Floats, Array)
@@ -39,23 +39,19 @@ class Mixture(NamedTuple):
         return special.logsumexp(np.log(shares) + log_ratios(parts, theta, evidence), axis=1)
 
     def variants(self, problem: Problem, parts: list[Factor]) -> ProposalMixture:
-        """For the engine: laws whose arms are the K arms of each component in turn."""
-        (shares, theta), laws, rows = self._components(), list[Law](), None
-        for law, part in zip((problem.reward, problem.cost), (parts[0], parts[-1]), strict=True):
-            probs = part.probs(theta).reshape(len(shares) * problem.arms, -1)
-            match law:
-                case Bernoulli():
-                    law = Bernoulli(probs[:, 1], scale=law.scale)
-                case Discrete():
-                    law = Discrete(law.values, probs, scale=law.scale)
-                case Sampled():
-                    if rows is None or len(parts) > 1:  # Paired laws are known by sharing their rows.
-                        rows = np.tile(law.starts, len(shares)), np.tile(law.counts, len(shares))
-                    law = Sampled(law.values, *rows, probs, scale=law.scale)
-            laws.append(law)
-        return ProposalMixture(shares, *laws)
+        """The laws to draw from, whose arms are the K arms of each component in turn."""
+        shares, theta = self._components()
+        # Paired laws have one factor between them, which is then both the first and the last.
+        reward, cost = (
+            law.tilted(part.probs(theta).reshape(len(shares) * problem.arms, -1))
+            for law, part in ((problem.reward, parts[0]), (problem.cost, parts[-1]))
+        )
+        if are_paired(problem.reward, problem.cost):
+            cost = cost.paired_with(reward)
+        return ProposalMixture(shares, reward, cost)
 
     def _components(self) -> tuple[Floats, Floats]:
+        """The shares [1 + M] and the tilts [1 + M, 2, K], starting with the untilted problem."""
         return np.r_[_UNTILTED, tilted_shares(self.preferences)], np.concatenate([0 * self.theta[:1], self.theta])
 
 

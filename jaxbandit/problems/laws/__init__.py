@@ -5,6 +5,7 @@ A law's file holds all that the package knows of it, so a new law needs only its
 
 from jaxbandit.problems.laws.base import LARGEST as LARGEST
 from jaxbandit.problems.laws.base import Floats as Floats
+from jaxbandit.problems.laws.base import Integers as Integers
 from jaxbandit.problems.laws.base import Law as Law
 from jaxbandit.problems.laws.base import Laws as Laws
 from jaxbandit.problems.laws.base import Outcomes as Outcomes

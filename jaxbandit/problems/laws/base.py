@@ -141,7 +141,7 @@ class Law:
 
     def resampled(self, cost: "Law", rng: np.random.Generator) -> tuple["Law", "Law"]:
         """This reward and its `cost`, as another log of the same arms might have given them."""
-        raise ValueError(f"a {type(self).__name__} law does not come from a log, so it cannot be resampled")
+        raise NotImplementedError
 
     # The saved form
 
