@@ -32,7 +32,7 @@ from .mechanisms.budgeted.ucb_sc import UCBSC as UCBSC
 from .mechanisms.index import IndexMechanism as IndexMechanism
 from .mechanisms.stats import Stats as Stats
 from .mechanisms.stats import Task as Task
-from .planning.plan import rounds_needed as rounds_needed
+from .planning.rounds_needed import rounds_needed as rounds_needed
 from .planning.tune import tune as tune
 from .problems import catalog as catalog
 from .problems.laws import Bernoulli as Bernoulli

@@ -1,1 +1,1 @@
-"""The host side: chunks of trials go to threads and devices, and come back as tallies that add."""
+"""Error and regret: what is measured in each trial, the tallies that keep it, and the figures made from them."""

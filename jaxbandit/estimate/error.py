@@ -4,11 +4,12 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from jaxbandit import checks
 from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures import Errors
+from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.estimate.rare import importance
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
@@ -22,8 +23,8 @@ def error_probability(
     problem: Problem | Mapping[str, Problem],
     mechanisms: Mechanism | Sequence[Mechanism],
     *,
-    rounds: Any = None,
-    budget: Any = None,
+    rounds: ArrayLike | None = None,
+    budget: ArrayLike | None = None,
     trials: int | None = None,
     seed: int = 0,
     tolerance: float = 0.0,
@@ -59,7 +60,9 @@ def error_probability(
     )
     measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
     estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
-    result = estimator.estimate(plan_study(problem, mechanisms, rounds, budget, baseline, top), measure, settings)
+    study = plan_study(problem, mechanisms, rounds, budget, baseline, top)
+    study.check(measure)
+    result = estimator.estimate(study, measure, settings)
     # The printed result says this too, but someone who reads only the table would take the 0 at its word.
     flawless = {row.problem for row, figures in zip(result.rows, result.figures, strict=True) if not figures["error"]}
     for trouble in filter(None, map(hidden_noise, flawless)):

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from jaxbandit import checks
 from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures import Regret
+from jaxbandit.estimate.measures.regret import Regret
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
@@ -19,8 +20,8 @@ def regret(
     problem: Problem | Mapping[str, Problem],
     mechanisms: Mechanism | Sequence[Mechanism],
     *,
-    budget: Any = None,
-    rounds: Any = None,
+    budget: ArrayLike | None = None,
+    rounds: ArrayLike | None = None,
     trials: int | None = None,
     seed: int = 0,
     precision: float | None = None,
@@ -47,4 +48,6 @@ def regret(
         trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint
     )
     measure = Regret(checks.share("confidence", confidence, "0.95"))
-    return plain.estimate(plan_study(problem, mechanisms, rounds, budget, baseline), measure, settings)
+    study = plan_study(problem, mechanisms, rounds, budget, baseline)
+    study.check(measure)
+    return plain.estimate(study, measure, settings)

@@ -1,16 +1,18 @@
 """A study's rows, and the jobs that fill them. Every mistake in them is raised here, before any work."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 import jaxbandit
 from jaxbandit import checks
-from jaxbandit.estimate.measures import Figures, Measure, stopping
+from jaxbandit.estimate.measures import stopping
+from jaxbandit.estimate.measures.base import Figures, Measure
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.results.result import Result, Row
@@ -19,17 +21,33 @@ from jaxbandit.runtime.ledger import Tally
 from jaxbandit.runtime.settings import Settings
 
 
+class Place(NamedTuple):
+    """Where a row's tally is: the number of its job, and its place along that job's axes V and H."""
+
+    job: int
+    value: int
+    horizon: int
+
+
+class Pairing(NamedTuple):
+    """The numbers of one problem's jobs, in a study with a baseline."""
+
+    baseline: list[int]
+    others: list[int]
+
+
 class Study(NamedTuple):
-    kind: str  # of horizon
+    kind: str  # of horizon: "rounds" or "budget"
     rows: list[Row]
     jobs: list[Job]
-    places: list[tuple[int, int, int]]
-    """For each row: its job, and its value and horizon in that job's output."""
-
-    baselines: list[tuple[list[int], list[int]]]
-    """If there is a baseline, for each problem: the baseline's jobs, and the other jobs."""
-
+    places: list[Place]  # one for each row
+    pairings: list[Pairing]  # one for each problem, or none if there is no baseline
     baseline: Mechanism | None
+
+    def check(self, measure: Measure) -> None:
+        """Raise whatever the measure refuses."""
+        for job in self.jobs:
+            measure.check(job)
 
     def baseline_rows(self) -> list[int]:
         """For each row, the baseline's row on the same problem and horizon. Empty if there is no baseline."""
@@ -42,8 +60,8 @@ class Study(NamedTuple):
     def result(self, measure: Measure, settings: Settings, figures: list[Figures], tallies: list[Tally]) -> Result:
         if any(job.may_stop for job in self.jobs):
             figures = [
-                one | stopping.figures(self.jobs[job], row.horizon, tally)
-                for one, row, tally, (job, _, _) in zip(figures, self.rows, tallies, self.places, strict=True)
+                one | stopping.figures(self.jobs[place.job], row.horizon, tally)
+                for one, row, tally, place in zip(figures, self.rows, tallies, self.places, strict=True)
             ]
         made_with = {module.__name__: module.__version__ for module in (jaxbandit, jax, np, scipy)}
         made_with["device"] = settings.devices[0].device_kind if settings.executor is None else "those of an executor"
@@ -53,11 +71,11 @@ class Study(NamedTuple):
 
 def plan_study(
     problem: Problem | Mapping[str, Problem],
-    mechanisms: Any,
-    rounds: Any,
-    budget: Any,
-    baseline: Any = None,
-    top: Any = None,
+    mechanisms: Mechanism | Sequence[Mechanism],
+    rounds: ArrayLike | None,
+    budget: ArrayLike | None,
+    baseline: Mechanism | str | None = None,
+    top: int | None = None,
 ) -> Study:
     named = {str(name): one for name, one in problem.items()} if isinstance(problem, Mapping) else {None: problem}
     if not named:
@@ -75,27 +93,41 @@ def plan_study(
         raise ValueError(f"the study would have {size:,} rows, and the limit is {checks.MAX_ROWS:,}; split it up")
     study = Study(kind, [], [], [], [], baseline)
     for name, one in problems.items():
-        start, base = len(study.jobs), []
-        for mechanism in mechanisms:
-            places = {}
-            for job in _jobs(name, one, mechanism, kind, horizons, top):
-                for v, h in np.ndindex(len(job.points), len(job.horizons)):
-                    places[job.points[v], job.horizons[h]] = len(study.jobs), v, h
-                base += [len(study.jobs)] * (mechanism == baseline)
-                study.jobs.append(job)
-            for number, point in enumerate(mechanism.grid()):
-                study.rows.extend(Row(name, one, point, n) for n in horizons)
-                study.places.extend(places[number, n] for n in horizons)
-        if baseline is not None:
-            end = len(study.jobs)
-            if not base:  # It is one value of a sweep, so it runs once more by itself.
-                study.jobs.extend(_jobs(name, one, baseline, kind, horizons, top))
-            others = [number for number in range(start, end) if number not in base]
-            study.baselines.append((base or list(range(end, len(study.jobs))), others))
+        try:
+            _add_problem(study, name, one, mechanisms, horizons, top)
+        except ValueError as error:
+            if name is None:
+                raise
+            raise ValueError(f"problem {name!r}: {error}") from None
     return study
 
 
-def _baseline(baseline: Any, mechanisms: list[Mechanism]) -> Mechanism:
+def _add_problem(
+    study: Study, name: str | None, problem: Problem, mechanisms: list[Mechanism], horizons: list[float], top: int
+) -> None:
+    def add_jobs(mechanism: Mechanism) -> range:
+        start = len(study.jobs)
+        study.jobs.extend(make_jobs(problem, mechanism, study.kind, horizons, top))
+        return range(start, len(study.jobs))
+
+    pairing = Pairing([], [])
+    for mechanism in mechanisms:
+        numbers, places = add_jobs(mechanism), {}
+        (pairing.baseline if mechanism == study.baseline else pairing.others).extend(numbers)
+        for number in numbers:
+            job = study.jobs[number]
+            for v, h in np.ndindex(len(job.points), len(job.horizons)):
+                places[job.points[v], job.horizons[h]] = Place(number, v, h)
+        for number, point in enumerate(mechanism.grid()):
+            study.rows.extend(Row(name, problem, point, horizon) for horizon in horizons)
+            study.places.extend(places[number, horizon] for horizon in horizons)
+    if study.baseline is not None:
+        if not pairing.baseline:  # It is one value of a sweep, so it runs once more by itself.
+            pairing.baseline.extend(add_jobs(study.baseline))
+        study.pairings.append(pairing)
+
+
+def _baseline(baseline: Mechanism | str, mechanisms: list[Mechanism]) -> Mechanism:
     if isinstance(baseline, str):
         label = checks.look_up("baseline", baseline, {one.name: one.name for one in mechanisms})
         baseline, *others = (one for one in mechanisms if one.name == label)
@@ -104,10 +136,3 @@ def _baseline(baseline: Any, mechanisms: list[Mechanism]) -> Mechanism:
     if check_mechanism(baseline).swept:
         raise ValueError(f"the baseline must be one value, not the sweep {baseline!r}")
     return baseline
-
-
-def _jobs(name: str | None, *arguments: Any) -> list[Job]:
-    try:
-        return make_jobs(*arguments)
-    except ValueError as error:
-        raise error if name is None else ValueError(f"problem {name!r}: {error}") from None

@@ -10,15 +10,23 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from jaxbandit.estimate.measures.errors import WIDTH_OF_95
 from jaxbandit.planning.curve import FEWEST_TRIALS, Curve, Point
 
 Column = Literal["low", "error", "high"]
 
+# Counting this many errors gives an error to within a quarter, which is enough to steer by.
 _ROUGH_EFFORT = 60
+# So few trials are enough to show that an error is far above the target.
 _GLANCE_TRIALS = 512
 # Between horizons no further apart than this, the log of a smooth error is as good as straight.
 _NEAR = 1.15
+# The horizons tried within one tooth of a saw, to measure how jagged the error is.
 _SAW_POINTS = 12
+# Steps of the golden ratio cannot fall in time with the teeth.
+_GOLDEN = 0.618034
+# Up to this many sweeps over the arms, the error is a staircase and cannot be interpolated.
+_FEW_SWEEPS = 20
 
 
 class Crossing(NamedTuple):
@@ -44,7 +52,7 @@ class Search:
         self.note = ""
 
     def rough(self) -> Crossing:
-        """To within a seventh or so."""
+        """The crossing to within about a seventh, by doubling the rounds and then bisecting."""
         short = long = self.least
         while True:
             while not self._is_enough(long):
@@ -63,11 +71,11 @@ class Search:
         return Crossing(long, short, None)
 
     def fine(self, precision: float) -> Crossing:
-        """With the error near the answer measured to a relative `precision`."""
+        """The crossing, with the error near the answer measured to a relative `precision`."""
         rough = self.rough()
         if rough.rounds is None:
             return rough
-        fine = max((1.96 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
+        fine = max((WIDTH_OF_95 / 2 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
         medium, start = max(fine / 4, _ROUGH_EFFORT), rough.rounds
         while relapse := self._walk(start, 2 * start, medium, least_step=1.04):
             start = relapse
@@ -79,7 +87,7 @@ class Search:
             return self._not_reached(self.curve.points[-1].rounds)
         if clear_of_teeth and (surely_above := self._around("low")[0]):
             low = surely_above.rounds  # A tooth may end just after it, so nothing can be interpolated.
-        # A part of a sweep over the arms may help or harm.
+        # An unfinished sweep over the arms may help or harm, so each end of the interval allows for one.
         low, high = low and max(self.least, low - self.arms), high and max(high, clear_of_teeth) + self.arms
         used = [point for point in self.curve.points if point.rounds >= rounds / _NEAR]
         if any(point.hurried and point.rounds <= rounds * _NEAR for point in used):
@@ -106,7 +114,7 @@ class Search:
         reward, cost, best = problem.reward, problem.cost, problem.ratios.argmax()
         wrong = ~problem.correct(self.curve.measure.tolerance)
         with np.errstate(divide="ignore", invalid="ignore"):
-            # The most that one draw adds to a sum, in units of what a usual pull of the best ratio adds.
+            # This is the most that one draw adds to a sum, in units of what a usual pull of the best ratio adds.
             jackpot = (reward.largest - reward.mean) / (problem.ratios[best] * cost.mean)
             swing = np.fmax(np.fmax(jackpot, cost.largest[best] / cost.mean[best] - 1), 1)
             # By Chebyshev's inequality, draws that large may be too rare to matter before then.
@@ -129,6 +137,7 @@ class Search:
         return None
 
     def _look(self, rounds: int, effort: float) -> Point:
+        """The error at a horizon: roughly, and then with the full `effort` if it may be near the target."""
         point = self.curve.at(rounds, _ROUGH_EFFORT)
         is_near = point.high > self.target / 2 and point.low < 2 * self.target
         return self.curve.at(rounds, effort) if is_near and point.reliable else point
@@ -139,8 +148,7 @@ class Search:
         # A tooth is one draw's worth of evidence, which it takes this many rounds to make up for.
         if centre is None or (reach := min(self._outweighing_rounds(), centre / 2)) < precision * centre:
             return 0
-        # Steps of the golden ratio cannot fall in time with the teeth.
-        for share in np.arange(1, _SAW_POINTS + 1) * 0.618034 % 1:
+        for share in np.arange(1, _SAW_POINTS + 1) * _GOLDEN % 1:
             self._look(min(round(centre + share * reach), self.most), effort)
         near = [one for one in self.curve.points if one.rounds >= centre and one.effort >= effort and one.low > 0]
         if len(near) < 4:
@@ -148,7 +156,7 @@ class Search:
         rounds = np.array([point.rounds for point in near])
         low, error, high = np.log([(point.low, point.error, point.high) for point in near]).T - math.log(self.target)
         slope, intercept = np.polyfit(rounds, error, 1)
-        jagged_variance = np.var(error - slope * rounds, ddof=2) - np.mean(((high - low) / 3.92) ** 2)
+        jagged_variance = np.var(error - slope * rounds, ddof=2) - np.mean(((high - low) / WIDTH_OF_95) ** 2)
         if jagged_variance <= 0:
             return 0
         # The tips of a saw lie about two standard deviations above its middle.
@@ -165,16 +173,12 @@ class Search:
         for column in ("error", "low", "high"):
             before, after = self._around(column)
             if before and after:
-                # Over a few sweeps the error is a staircase, so there it is checked and not interpolated.
-                widest = before.rounds * (1 if after.rounds < 20 * self.arms else _NEAR)
+                widest = before.rounds * (1 if after.rounds < _FEW_SWEEPS * self.arms else _NEAR)
                 if after.rounds > max(widest, before.rounds + 1):
                     return (before.rounds + after.rounds) // 2, medium
             for point in filter(None, (before, after)):
-                if (
-                    point.effort < fine
-                    and not point.hurried
-                    and (column == "error" or point.low < self.target < point.high)
-                ):
+                matters = column == "error" or point.low < self.target < point.high
+                if matters and point.effort < fine and not point.hurried:
                     return point.rounds, medium if point.effort < medium else fine
         return None
 

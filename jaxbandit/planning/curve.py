@@ -1,21 +1,28 @@
 """A mechanism's error against the rounds, measured only where a search asks and only as well as it asks."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures import Errors
+from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.estimate.rare import importance
-from jaxbandit.estimate.study import plan_study
+from jaxbandit.estimate.study import Study, plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.settings import Settings
 
 # What one try may cost, in `Job.work`'s units: about a quarter of a minute on two cores.
 _PATIENCE = 2e10
+# A try runs this many trials however slow they are.
 FEWEST_TRIALS = 2048
+# With fewer errors than this, a count cannot tell which side of the target it is on.
 _FEWEST_ERRORS = 10
+# Importance sampling repays its pilots only for errors below this, and where counting would take more trials than this.
+_RARE, _MOST_COUNTED = 0.01, 10**7
+# A tilted trial is worth about a fifth of a counted error.
+_TILTED_TRIALS_PER_ERROR = 5
 
 
 class Point(NamedTuple):
@@ -29,6 +36,11 @@ class Point(NamedTuple):
     reliable: bool
 
 
+class _Planned(NamedTuple):
+    study: Study
+    refusal: str | None  # why rounding, and not chance, would decide the error
+
+
 @dataclass
 class Curve:
     problem: Problem
@@ -36,7 +48,10 @@ class Curve:
     target: float
     measure: Errors
     settings: Settings
-    known: dict[int, Point] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.known: dict[int, Point] = {}
+        self._planned: dict[int, _Planned] = {}
 
     @property
     def points(self) -> list[Point]:
@@ -45,20 +60,14 @@ class Curve:
 
     def affordable(self, rounds: int) -> float:
         """How many trials one try may run."""
-        return _PATIENCE / plan_study(self.problem, self.mechanism, rounds, None).jobs[0].work
+        return _PATIENCE / self._plan(rounds).study.jobs[0].work
 
     def can_resolve(self, rounds: int) -> bool:
         """Whether chance, and not rounding, decides the error at this horizon."""
-        (job,) = plan_study(self.problem, self.mechanism, rounds, None).jobs
-        try:
-            self.measure.check(job)
-        except ValueError:
-            return False
-        return True
+        return self._plan(rounds).refusal is None
 
     def can_measure(self, rounds: int) -> bool:
-        can_count = max(self.affordable(rounds), FEWEST_TRIALS) * self.target >= _FEWEST_ERRORS
-        return self.can_resolve(rounds) and (can_count or self._can_weigh())
+        return self.can_resolve(rounds) and (self._can_count(rounds) or self._can_weigh)
 
     def at(self, rounds: int, effort: float) -> Point:
         """The error at a horizon, as precise as counting `effort` errors at the target would make it."""
@@ -68,20 +77,42 @@ class Curve:
         return known
 
     def _measured(self, rounds: int, effort: float) -> Point:
-        wanted, most = effort / self.target, max(self.affordable(rounds), FEWEST_TRIALS)
-        if weighs := self.target < 0.01 and wanted > min(most, 10**7) and self._can_weigh():
-            wanted = max(5 * effort, 4 * FEWEST_TRIALS)
-        elif most * self.target < _FEWEST_ERRORS <= effort:
+        wanted, most = effort / self.target, self._most_trials(rounds)
+        weighs = self.target < _RARE and wanted > min(most, _MOST_COUNTED) and self._can_weigh
+        if weighs:
+            wanted = max(_TILTED_TRIALS_PER_ERROR * effort, 4 * FEWEST_TRIALS)
+        elif effort >= _FEWEST_ERRORS and not self._can_count(rounds):
             raise ValueError(
                 f"an error of {self.target:g} is too rare to count at {rounds:,} rounds, and importance sampling "
                 "cannot be used on this problem; give a larger error"
             )
+        study, refusal = self._plan(rounds)
+        if refusal is not None:
+            raise ValueError(refusal)
         settings = replace(self.settings, trials=math.ceil(min(wanted, most)))
-        study = plan_study(self.problem, self.mechanism, rounds, None)
         (found,) = (importance if weighs else plain).estimate(study, self.measure, settings).figures
         figures = {name: found[name] for name in ("error", "low", "high", "mean_spend")}
         return Point(rounds, effort, **figures, hurried=wanted > most, reliable=found.get("reliable", True))
 
+    def _plan(self, rounds: int) -> _Planned:
+        """A search comes back to a horizon many times, so each is planned and checked once."""
+        if rounds not in self._planned:
+            study, refusal = plan_study(self.problem, self.mechanism, rounds, None), None
+            try:
+                study.check(self.measure)
+            except ValueError as error:
+                refusal = str(error)
+            self._planned[rounds] = _Planned(study, refusal)
+        return self._planned[rounds]
+
+    def _most_trials(self, rounds: int) -> float:
+        return max(self.affordable(rounds), FEWEST_TRIALS)
+
+    def _can_count(self, rounds: int) -> bool:
+        """Whether one try would see enough errors, if the error were the target."""
+        return self._most_trials(rounds) * self.target >= _FEWEST_ERRORS
+
+    @cached_property
     def _can_weigh(self) -> bool:
         try:
             importance.check_supported(self.problem)

@@ -1,44 +1,48 @@
 """A race between values of one hyperparameter, all on the same trials."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures import Measure, trials_in
+from jaxbandit.estimate.measures.base import Measure, Score
 from jaxbandit.estimate.study import plan_study
+from jaxbandit.estimate.tally import trials_in
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.problems.laws import Floats
+from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Row
 from jaxbandit.results.text import Records
 from jaxbandit.runtime.ledger import Tally, add
 from jaxbandit.runtime.settings import SPARE_TRIALS, Settings
 
-_CLEAR = 3  # standard errors
+# A value is dropped once it trails the leader by this many standard errors.
+_CLEAR = 3
+# The powers of 2 by which the search steps past an edge that leads, and past one that is level with the leader.
+_NEAR_STEPS, _FAR_STEPS = (1, 2, 3), (5, 8)
 
 
 @dataclass
 class Race:
-    problem: Any
+    problem: Problem | Mapping[str, Problem]
     mechanism: Mechanism
     over: str
     first_values: list[float]
-    rounds: Any
-    budget: Any
+    rounds: ArrayLike | None
+    budget: ArrayLike | None
     measure: Measure
     settings: Settings
 
     def __post_init__(self) -> None:
-        self.tallies: dict[float, list[Tally]] = {}
-        self.scores: dict[float, tuple[float, float]] = {}  # the mean and its standard error
-        self.shown: dict[float, tuple[float, float]] = {}  # the same, as a result's table defines the figure
+        self.tallies: dict[float, list[Tally]] = {}  # for each value, one for each problem and horizon
+        self.scores: dict[float, Score] = {}  # what the values are ranked by
+        self.shown: dict[float, Score] = {}  # what the search's table reports
 
     def at(self, value: float) -> Mechanism:
-        change: dict[str, Any] = {self.over: value}
-        return replace(self.mechanism, **change)
+        return replace(self.mechanism, **{self.over: value})  # type: ignore[arg-type]
 
     def valid(self, values: list[float]) -> list[float]:
         """The untried values that the mechanism accepts."""
@@ -57,23 +61,26 @@ class Race:
         for done, group in behind.items():
             if done < trials:
                 self._extend(group, range(SPARE_TRIALS + done, SPARE_TRIALS + trials))
-        least = min(self.scores[value][0] for value in values)
-        tied = sorted(value for value in values if self.scores[value][0] == least)
+        least = min(self.scores[value].mean for value in values)
+        tied = sorted(value for value in values if self.scores[value].mean == least)
         return tied[len(tied) // 2]
 
     def contenders(self, values: list[float], leader: float, most: int) -> list[float]:
-        score, noise = self.scores[leader]
-        close = [
-            one for one in values if self.scores[one][0] - score <= _CLEAR * math.hypot(self.scores[one][1], noise)
-        ]
-        return sorted(close, key=lambda one: (self.scores[one][0], abs(one - leader)))[:most]
+        """At most `most` values that are not clearly behind the leader, best first."""
+        best = self.scores[leader]
+
+        def is_close(score: Score) -> bool:
+            return score.mean - best.mean <= _CLEAR * math.hypot(score.stderr, best.stderr)
+
+        close = [one for one in values if is_close(self.scores[one])]
+        return sorted(close, key=lambda one: (self.scores[one].mean, abs(one - leader)))[:most]
 
     def beyond(self, leader: float, plateaus: bool) -> list[float]:
         """More values past an edge that leads; and much further past one that is level with the leader."""
         (score, noise), more = self.scores[leader], []
         for edge, sign in ((min(self.scores), -1), (max(self.scores), 1)):
-            level = plateaus and score > 0 and self.scores[edge][0] - score <= noise / 2
-            powers = (1, 2, 3) * (edge == leader) + (5, 8) * level
+            level = plateaus and score > 0 and self.scores[edge].mean - score <= noise / 2
+            powers = (_NEAR_STEPS if edge == leader else ()) + (_FAR_STEPS if level else ())
             more += [edge * 2.0 ** (power * (sign if edge > 0 else -sign)) for power in powers]
         return self.valid(sorted(set(more)))
 
@@ -89,15 +96,17 @@ class Race:
         return self.valid([float(f"{value:.3g}") for value in halves])
 
     def records(self) -> Records:
-        name = "error" if self.measure.name == "error" else "share_lost"
+        name = self.measure.score_column
         return [
             {self.over: value, "trials": trials_in(self.tallies[value][0]), name: score, "stderr": noise}
             for value, (score, noise) in sorted(self.shown.items())
         ]
 
     def _extend(self, values: list[float], trials: range) -> None:
-        # A run for each value: sweeps of ever fewer values would each compile anew.
+        # Each value is a job of its own, since sweeps of ever fewer values would each compile anew.
         study = plan_study(self.problem, [self.at(value) for value in values], self.rounds, self.budget)
+        if not self.tallies.keys() >= set(values):
+            study.check(self.measure)
         found = plain.tally_rows(study, list(range(len(study.rows))), self.measure, self.settings, trials)
         for value in values:
             rows = [
@@ -110,23 +119,13 @@ class Race:
             self._score(value, [row for row, _ in rows], study.kind)
 
     def _score(self, value: float, rows: list[Row], kind: str) -> None:
-        figures = [self.measure.row_figures(row, kind, one) for row, one in zip(rows, self.tallies[value], strict=True)]
-
-        def column(name: str) -> Floats:
-            return np.array([one[name] for one in figures])
-
-        if self.measure.name == "error":
-            # The noise comes from the interval, which unlike `stderr` is not 0 when no error has been seen yet.
-            noise = (column("high") - column("low")) / 3.92
-            self.scores[value] = self.shown[value] = _pooled(column("error"), noise)
-            return
-        # Values are ranked in a unit that they all share. What `share_lost` divides by depends on what each spends.
-        regret, noise = column("regret"), column("stderr")
-        unit = np.array([row.attainable(kind) or 1.0 for row in rows])
-        self.scores[value] = _pooled(regret / unit, noise / unit)
-        self.shown[value] = _pooled(column("share_lost"), noise * column("share_lost") / np.where(regret, regret, 1))
+        estimates = [self.measure.estimate(row, kind, one) for row, one in zip(rows, self.tallies[value], strict=True)]
+        scores = [self.measure.scores(estimate, kind) for estimate in estimates]
+        self.scores[value] = _pooled([one.ranked for one in scores])
+        self.shown[value] = _pooled([one.shown for one in scores])
 
 
-def _pooled(scores: Floats, noises: Floats) -> tuple[float, float]:
+def _pooled(scores: list[Score]) -> Score:
     """The mean over a value's rows. They share their trials, so their noise is not taken to average out."""
-    return float(scores.mean()), float(np.sqrt((noises**2).mean()))
+    means, stderrs = np.array([one.mean for one in scores]), np.array([one.stderr for one in scores])
+    return Score(float(means.mean()), float(np.sqrt((stderrs**2).mean())))

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
 
 from jaxbandit import checks
 from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures import Errors, Measure, Regret
+from jaxbandit.estimate.measures.registry import MEASURES
 from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.planning.race import Race
@@ -19,7 +21,10 @@ from jaxbandit.runtime.settings import BATCH, Settings
 if TYPE_CHECKING:
     import pandas as pd
 
-_STAGES, _MOST_WIDENINGS = 5, 8
+# Each stage doubles the trials of the values that are left, so the first runs a sixteenth of them.
+_STAGES = 5
+# A score may fall for ever towards one edge, so the search steps past an edge only so many times.
+_MOST_WIDENINGS = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,8 +53,8 @@ def tune(
     mechanism: Mechanism | type[Mechanism],
     *,
     over: str,
-    rounds: Any = None,
-    budget: Any = None,
+    rounds: ArrayLike | None = None,
+    budget: ArrayLike | None = None,
     measure: str | None = None,
     trials: int = 16_384,
     seed: int = 0,
@@ -68,17 +73,11 @@ def tune(
     True
     """
     settings = Settings.checked(trials, seed, None, workers, progress)
-    kinds: dict[str, Measure] = {"error": Errors(0.95, check_tolerance(tolerance)), "regret": Regret(0.95)}
+    settings = replace(settings, batch=min(BATCH, max(16, settings.trials >> _STAGES - 1)))
+    measure_class = checks.look_up("measure", measure or ("error" if budget is None else "regret"), MEASURES)
     race = Race(
-        problem,
-        *_start(mechanism, over),
-        rounds,
-        budget,
-        checks.look_up("measure", measure or ("error" if budget is None else "regret"), kinds),
-        replace(settings, batch=min(BATCH, max(16, settings.trials >> _STAGES - 1))),
+        problem, *_start(mechanism, over), rounds, budget, measure_class(0.95, check_tolerance(tolerance)), settings
     )
-    if tolerance and race.measure.name == "regret":
-        raise ValueError("tolerance applies to errors, not to regret; add measure='error', or leave it out")
     # If none is valid, running them all raises the reason.
     alive, widenings = race.valid(race.first_values) or race.first_values, 0
     for stage in range(_STAGES):
@@ -102,12 +101,13 @@ def tune(
     return Tuned(best, result, race.records(), note)
 
 
-def _start(mechanism: Any, over: str) -> tuple[Mechanism, str, list[float]]:
+def _start(mechanism: Mechanism | type[Mechanism], over: str) -> tuple[Mechanism, str, list[float]]:
+    """The mechanism to vary, the hyperparameter's own spelling, and the first values to try."""
     cls = mechanism if isinstance(mechanism, type) else type(check_mechanism(mechanism))
     if not getattr(cls, "real_hyperparameters", None):
         raise ValueError(f"{cls.__name__} has no real hyperparameter to tune")
-    over = checks.look_up(f"{cls.__name__} hyperparameter", over, {name: name for name in cls.real_hyperparameters})  # type: ignore[attr-defined]
-    mechanism = cls() if mechanism is cls else mechanism
+    over = checks.look_up(f"{cls.__name__} hyperparameter", over, {name: name for name in cls.real_hyperparameters})
+    mechanism = cls() if isinstance(mechanism, type) else mechanism
     if others := mechanism.swept.keys() - {over}:
         raise ValueError(f"tune searches {over} alone; give one value for {', '.join(sorted(others))}")
     if getattr(mechanism, over) is None and mechanism.settings == cls().settings:

@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.planning.plan import Needed
+from jaxbandit.planning.rounds_needed import Needed
 from tests.helpers import reference_problem
 
 TINY = "--reward-means .3,.6,.2 --cost-means .5,.4,.3 --format json"

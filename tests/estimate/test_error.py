@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.estimate.tally import basics, binades, total
+from jaxbandit.estimate.accumulator import exact_sum, to_fraction
+from jaxbandit.estimate.tally import common_tally
 from jaxbandit.runtime.ledger import add
 from tests.helpers import UNLIKELY, compilations, reference_problem
 
@@ -120,12 +121,12 @@ def test_mistakes_are_refused_before_any_work(change, words):
 
 @given(st.lists(st.floats(0, 2.0**100, width=32, allow_subnormal=False), min_size=1))
 def test_tallied_sums_are_exact(values):
-    assert total(binades(np.array(values))) == sum(map(Fraction, values))
+    assert to_fraction(exact_sum(np.array(values))) == sum(map(Fraction, values))
 
 
 def test_pull_counts_do_not_overflow_at_the_limits():
     pulls = np.full((1, 1, 2, 1000), 5 * 10**8, np.int32)
-    tally = basics(jb.Runs(np.zeros((1, 1, 1000), np.int32), None, pulls, pulls, pulls))
+    tally = common_tally(jb.Runs(np.zeros((1, 1, 1000), np.int32), None, pulls, pulls, pulls))
     for _ in range(30):
         tally = add(tally, tally)
     assert tally["pulls"][0, 0, 0] == 5 * 10**11 * 2**30

@@ -148,8 +148,8 @@ def test_common_errors_are_counted(size):
 
 
 def test_scouts_leave_a_budget_something_to_be_spent_on():
-    race = ways.Race(factors(EASY), EASY.correct(), np.full(EASY.arms, 3.0))
-    free, budgeted = (tilts.moments(race.parts, ways.scouts(race, 10, flag))[:, 1] for flag in (False, True))
+    model = ways.ArmModel(factors(EASY), EASY.correct(), np.full(EASY.arms, 3.0))
+    free, budgeted = (tilts.moments(model.parts, ways.scouts(model, 10, flag))[:, 1] for flag in (False, True))
     assert free.min() < 1e-6 and budgeted.min() > 0.04
 
 

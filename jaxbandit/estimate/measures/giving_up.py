@@ -18,9 +18,10 @@ from jaxbandit.mechanisms.budgeted.omega_ucb import OmegaUCB
 from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.stats import Stats
-from jaxbandit.problems.laws import Bernoulli, Constant, Floats, Law
+from jaxbandit.problems.laws import Floats, Law
 from jaxbandit.problems.problem import Problem
 
+# The grid of unlucky runs: so many lengths, and so many sample means each for the reward and the cost.
 _LENGTHS, _MEANS = 48, 24
 # The likeliest run may lie between the points of the grid, so each exponent is lowered to this share.
 _MARGIN = 0.8
@@ -46,14 +47,13 @@ def index_of(prepared: Mechanism) -> IndexMechanism | None:
 def chances(policy: IndexMechanism, problem: Problem, rounds: float) -> Floats:
     """[K]: for each arm, the chance that the policy still prefers it to the best arm in this round."""
     best, laws = problem.ratios.argmax(), (problem.reward, problem.cost)
-    sides = tuple(
-        _Side(not isinstance(law, Constant), 1 / law.scale if isinstance(law, Bernoulli) else 0) for law in laws
-    )
+    sides = tuple(_Side(law.is_random, 1 / law.scale if law.is_bernoulli else 0) for law in laws)
     (rewards, reward_rates), (costs, cost_rates) = _unlucky(laws[0], best, 0), _unlucky(laws[1], best, 1)
     pulls = np.geomspace(1, max(rounds, 1), _LENGTHS).round()[:, None, None]
     unlucky = np.ravel(_index(policy, *np.broadcast_arrays(pulls, rewards[:, None], costs), rounds, sides))
     exponents = (pulls * (reward_rates[:, None] + cost_rates)).ravel()
     rivals = _index(policy, np.full(problem.arms, rounds), *(law.mean / law.scale for law in laws), rounds, sides)
+    # For each rival, find the least exponent among the runs that leave the best arm's index no higher than its own.
     order = unlucky.argsort()
     least = np.r_[np.inf, np.minimum.accumulate(exponents[order])]
     return np.exp(-_MARGIN * least[np.searchsorted(unlucky[order], rivals, side="right")])
@@ -68,7 +68,7 @@ def _unlucky(law: Law, arm: np.intp, worst: int) -> tuple[Floats, Floats]:
 
 @jax.jit(static_argnames="sides")
 def _index(policy: IndexMechanism, n: Array, reward: Array, cost: Array, t: Array, sides: tuple[_Side, _Side]) -> Array:
-    """For arms with these pulls and means, one at a time."""
+    """The index in round `t` of arms with `n` pulls and these means, flattened. Each is judged as a lone arm."""
     n, reward, cost = (x.reshape(1, -1).astype(jnp.float32) for x in (n, reward, cost))
     at = jnp.full(n.shape[1:], jnp.maximum(t, 2), jnp.float32)
     # The mean of coin flips fixes their variance. Other samples may all agree, which gives the narrowest radius.

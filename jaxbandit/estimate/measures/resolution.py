@@ -27,9 +27,9 @@ def check_rivals(job: Job, tolerance: float) -> None:
     if not rivals.any() or np.isinf(ratios[best]):
         return
     shortest, longest = (_even_share(job, horizon) for horizon in (job.horizons[0], job.horizons[-1]))
-    for arm in np.flatnonzero(
-        rivals & (_too_close(problem, best, longest) | _usually_too_close(problem, best, shortest))
-    )[:1]:
+    blurred = rivals & (_too_close(problem, best, longest) | _usually_too_close(problem, best, shortest))
+    if blurred.any():
+        arm = blurred.argmax()
         raise ValueError(
             f"arms {problem.shown(best)} and {problem.shown(arm)} have ratios that differ by only "
             f"{1 - ratios[arm] / ratios[best]:.1g} of their size, which 32-bit arithmetic cannot tell apart; "
@@ -41,7 +41,9 @@ def check_rivals(job: Job, tolerance: float) -> None:
             # An arm whose first rewards are tiny may be dropped for good. Other ties are settled by later pulls.
             near_0 = _bias(law.a, law.b, best, _TINY, _first_dropped(job, fewest) if role == "reward" else fewest)
             near_1 = _bias(law.b, law.a, best, _TIE / 4, fewest)
-            for arm in np.flatnonzero(rivals & (near_0 + near_1 > _BIAS))[:1]:
+            biased = rivals & (near_0 + near_1 > _BIAS)
+            if biased.any():
+                arm = biased.argmax()
                 raise ValueError(
                     f"the Beta {role}s of arms {problem.shown(best)} and {problem.shown(arm)} are so often all but "
                     f"0 or 1 that 32-bit arithmetic cannot tell which of the few pulls of {job.given[0].name} is "
@@ -60,7 +62,7 @@ def _first_judged(job: Job, even_share: float) -> float:
 
 
 def _first_dropped(job: Job, pulls: float) -> float:
-    """The same for a greedy policy, which has no radius to bring back an arm that has paid next to nothing."""
+    """Each arm's pulls when it may first be dropped. A greedy policy has no radius to bring an arm back."""
 
     def least(point: object) -> float:
         match point:
@@ -86,7 +88,7 @@ def _too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.bool_]:
 
 
 def _usually_too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.bool_]:
-    """The same without the outcomes that a trial seldom meets, where a law has values that 32 bits hardly part."""
+    """`_too_close` without the outcomes that a trial seldom meets, for laws with values that 32 bits hardly part."""
 
     def usual(law: Law) -> Law:
         if not isinstance(law, Discrete):

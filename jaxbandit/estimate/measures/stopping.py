@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from jaxbandit.estimate.tally import HostRuns, trials_in
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally
-from jaxbandit.scan.runs import Runs
 
-# A trial's cost sums are right to this share.
+# A trial's cost sums are rounded by up to this share, so one that is short of its budget by less did not stop early.
 _ROUNDING = 1e-6
 
 
-def tally(job: Job, runs: Runs) -> Tally:
+def tally(job: Job, runs: HostRuns) -> Tally:
     """`watched` counts the trials that `stopped` is out of. It is less than all of them after an older checkpoint."""
     horizons = np.array(job.horizons)[:, None]
     if job.kind == "rounds":
@@ -21,7 +21,7 @@ def tally(job: Job, runs: Runs) -> Tally:
 
 
 def figures(job: Job, horizon: float, tally: Tally) -> dict[str, float]:
-    mean_rounds = tally["pulls"].sum() / int(tally["trials"])
+    mean_rounds = tally["pulls"].sum() / trials_in(tally)
     if not job.may_stop or (job.kind == "rounds" and mean_rounds == horizon):
         return {"mean_rounds": mean_rounds, "stopped": 0.0}
     stopped = float(tally["stopped"] / tally["watched"]) if "watched" in tally else np.nan

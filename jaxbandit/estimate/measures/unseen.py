@@ -16,7 +16,7 @@ from jaxbandit.mechanisms.base import Mechanism, has_own
 from jaxbandit.mechanisms.best_arm.allocation import FixedAllocation
 from jaxbandit.mechanisms.best_arm.uniform import Uniform
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.laws import Constant, Floats
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
@@ -30,6 +30,9 @@ class Reach(NamedTuple):
 
     below: float
     above: float
+
+
+NO_REACH = Reach(0, 0)
 
 
 def interval(mean: float, stderr: float, trials: int, confidence: float, reach: Reach) -> tuple[float, float]:
@@ -51,14 +54,17 @@ def is_blind(mechanism: Mechanism) -> bool:
 def regret_reach(
     row: Row, kind: str, pulls: Floats, named: NDArray[np.bool_], worst_seen: float, stderr: float, chance: float
 ) -> Reach:
-    """From each arm's mean `pulls`, whether any trial `named` it, a bound on the regrets that were seen, their
-    mean's `stderr`, and the `chance` that the sample cannot rule out."""
+    """How far from the mean regret an unseen trial may lie.
+
+    `pulls` [K] is each arm's mean, and `named` [K] whether any trial named it. `worst_seen` bounds the regrets in the
+    sample, `stderr` is that of their mean, and `chance` is what the sample cannot rule out.
+    """
     problem, mechanism, mean = row.problem, row.mechanism, float(pulls @ row.problem.shortfalls)
     if is_blind(mechanism):
         # Only the costs can move its regret, by moving the end of a budget.
         if kind == "rounds":
-            return Reach(0, 0)
-        dearest = 0 if isinstance(problem.cost, Constant) else problem.cost.largest.max()
+            return NO_REACH
+        dearest = problem.cost.largest.max() if problem.cost.is_random else 0
         shift = mean * min(1, dearest / row.horizon) + problem.shortfalls.max()
         return Reach(min(shift, mean), shift)
     # A trial may overdraw its budget by one pull.
@@ -74,7 +80,7 @@ def regret_reach(
 
 
 def _discounted(row: Row, kind: str, stuck: Floats, rounds: float, chance: float) -> Floats:
-    """The cost of sticking to each arm, lowered by as much as the policy's own index makes that less likely than
+    """[K]: the cost of sticking to each arm, lowered by as much as the policy's own index makes that less likely than
     `chance`."""
     problem = row.problem
     task = Task(problem.arms, rounds=row.horizon) if kind == "rounds" else Task(problem.arms, budget=row.horizon)
@@ -100,5 +106,6 @@ def _tempting(problem: Problem, pulls: Floats, named: NDArray[np.bool_]) -> NDAr
     # Of the rest, the next to be mistaken is the one that trails by the fewest standard deviations.
     variance = (reward.variance + top**2 * cost.variance) / cost.mean**2
     closeness = np.sqrt(variance + variance[best]) / np.where(tempting, np.inf, problem.losses)
-    tempting[np.lexsort((problem.losses, -closeness, tempting))[0]] = True
+    closest_first = np.lexsort((problem.losses, -closeness, tempting))
+    tempting[closest_first[0]] = True
     return tempting

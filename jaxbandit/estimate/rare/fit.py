@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from scipy import special
 
 from jaxbandit.estimate.rare.mixture import Mixture, deviations, log_ratios, tilted_shares
-from jaxbandit.estimate.rare.ways import Race
+from jaxbandit.estimate.rare.ways import ArmModel
 from jaxbandit.problems import tilts
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.outcomes import Factor
 
 # The failures are cut or padded to this many, so that the optimiser compiles once.
 _FAILURES = 4096
+# Adam's steps in one fit. Several fits follow each other, so none has to converge.
 _STEPS = 150
 # In one fit, so many candidates may join, each with this preference, if it lowers the second moment by this share.
 _RECRUITS, _RECRUITS_PREFERENCE, _LEAST_GAIN = 6, 0.1, 0.2
@@ -30,7 +31,7 @@ class Failures(NamedTuple):
     log_masses: Floats  # [F]: ln of what each adds to the pilots' estimate of the error
 
 
-def fit(start: Mixture, race: Race, failures: Failures, candidates: Floats) -> Mixture:
+def fit(start: Mixture, model: ArmModel, failures: Failures, candidates: Floats) -> Mixture:
     """Swap in the `candidates` [C, 2, K] that cover failures which `start` does not; then move shares and tilts.
 
     Naming each wrong arm is a way of failing with a second moment of its own, which is lowered too. Otherwise a way
@@ -40,7 +41,7 @@ def fit(start: Mixture, race: Race, failures: Failures, candidates: Floats) -> M
     by_arm = np.where(named[:, None] == np.arange(evidence.shape[2]), log_masses[:, None], -np.inf)
     heaviest = np.argsort(by_arm.max(0)[named] - log_masses, kind="stable")[:_FAILURES]
     evidence, by_arm, log_masses = evidence[heaviest], by_arm[heaviest], log_masses[heaviest]
-    start = _recruited(start, race.parts, evidence, log_masses, candidates)
+    start = _recruited(start, model.parts, evidence, log_masses, candidates)
     effective = np.exp(2 * special.logsumexp(log_masses) - special.logsumexp(2 * log_masses))
     padding = _FAILURES - len(evidence)
     padded = (
@@ -48,7 +49,7 @@ def fit(start: Mixture, race: Race, failures: Failures, candidates: Floats) -> M
         np.pad(by_arm, [(0, padding), (0, 0)], constant_values=-np.inf),
     )
     with jax.enable_x64():
-        moved = _optimiser()(start, race.parts, _step_sizes(start, race, evidence), *padded, effective)
+        moved = _optimiser()(start, model.parts, _step_sizes(start, model, evidence), *padded, effective)
         return Mixture(*map(np.asarray, moved))
 
 
@@ -58,12 +59,13 @@ def _recruited(start: Mixture, parts: list[Factor], evidence: Floats, log_masses
     for _ in range(_RECRUITS):
         density = start.log_density(parts, evidence)[:, None]
         burden = special.softmax(log_masses - density[:, 0])
-        moments = np.average(special.expit(density - offered), 0, burden)
-        if moments.min() > 1 - _LEAST_GAIN:
+        # For each candidate, this is the share of the second moment that would be left if it joined.
+        remaining = np.average(special.expit(density - offered), 0, burden)
+        if remaining.min() > 1 - _LEAST_GAIN:
             break
         idlest = np.average(_belonging(start, parts, evidence), 0, special.softmax(log_masses) + burden).argmin()
         start = Mixture(start.preferences.copy(), start.theta.copy())
-        start.preferences[idlest], start.theta[idlest] = _RECRUITS_PREFERENCE, theta[moments.argmin()]
+        start.preferences[idlest], start.theta[idlest] = _RECRUITS_PREFERENCE, theta[remaining.argmin()]
         start.preferences[:] /= start.preferences.sum()
     return start
 
@@ -74,20 +76,20 @@ def _belonging(mixture: Mixture, parts: list[Factor], evidence: Floats) -> Float
     return tilted_shares(mixture.preferences) * np.exp(ratios)
 
 
-def _step_sizes(start: Mixture, race: Race, evidence: Floats) -> Floats:
+def _step_sizes(start: Mixture, model: ArmModel, evidence: Floats) -> Floats:
     """[M, 2, K]: a step of 1 moves an arm's mean by about one standard error. Rivals that are left alone stay so."""
-    belonging = _belonging(start, race.parts, evidence)
+    belonging = _belonging(start, model.parts, evidence)
     pulls = np.einsum("tm,tk->mk", belonging, evidence[:, 2]) + evidence[:, 2].mean(0)
     pulls /= belonging.sum(0)[:, None] + 1
-    noise = np.sqrt(np.maximum(pulls[:, None], 1)) * deviations(race.parts, start.theta)
+    noise = np.sqrt(np.maximum(pulls[:, None], 1)) * deviations(model.parts, start.theta)
     # A rare outcome adds little to the noise, yet a step as long as that allows would make it certain, or wipe it out.
-    largest = sum(np.where(part.log_probs > -np.inf, part.values, 0).max(-1) for part in race.parts)
-    moves = (start.theta.any(1, keepdims=True) | race.correct) & (deviations(race.parts, race.untilted) > 0)
+    largest = sum(np.where(part.log_probs > -np.inf, part.values, 0).max(-1) for part in model.parts)
+    moves = (start.theta.any(1, keepdims=True) | model.correct) & (deviations(model.parts, model.untilted) > 0)
     with np.errstate(divide="ignore"):
         return np.where(moves, np.minimum(1 / noise, np.maximum(abs(start.theta) / 3, 1 / largest)), 0)
 
 
-Steps = tuple[Array, Array]  # of the preferences' logs [M], and of the tilts [M, 2, K]
+Steps = tuple[Array, Array]  # how far the preferences' logs [M] and the tilts [M, 2, K] have moved
 
 
 @cache

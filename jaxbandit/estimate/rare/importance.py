@@ -12,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures import Errors, Figures
+from jaxbandit.estimate.accumulator import exact_sum, exact_sum_and_squares, sample_variance, to_fraction
+from jaxbandit.estimate.measures.base import Figures
+from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.estimate.rare import pilots
-from jaxbandit.estimate.rare.ways import Race
+from jaxbandit.estimate.rare.ways import ArmModel
 from jaxbandit.estimate.study import Study
-from jaxbandit.estimate.tally import binades, moments, total, variance
-from jaxbandit.problems.laws import Beta, Constant
+from jaxbandit.estimate.tally import HostRuns, mean_pulls
+from jaxbandit.problems.laws import Beta
 from jaxbandit.problems.outcomes import factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
@@ -26,10 +28,12 @@ from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job, make_jobs
 from jaxbandit.runtime.ledger import Tally, add
 from jaxbandit.runtime.settings import BATCH, SPARE_TRIALS, Settings
-from jaxbandit.scan.runs import Runs
 
+# The mixture has tilts for each rival and a law of every arm for each tilt, so it grows as the square of the arms.
 MAX_ARMS = 64
+# Every tilt has a table of arms × outcomes, so this bounds the memory.
 _MAX_OUTCOMES = 200_000
+# Untilted trials for each row: enough to give its usual pulls, and to show whether its error is common.
 _PLAIN_TRIALS = 2048
 # From this error up, tilting saves fewer trials than its pilots take.
 _COMMON = 0.1
@@ -47,7 +51,7 @@ def check_supported(problem: Problem) -> None:
     laws = problem.reward, problem.cost
     if any(isinstance(law, Beta) for law in laws):
         raise ValueError("importance sampling cannot tilt a Beta law exactly; use method='plain', or a Discrete law")
-    if all(isinstance(law, Constant) for law in laws):
+    if not any(law.is_random for law in laws):
         raise ValueError("importance sampling has nothing to tilt when reward and cost are both constant")
     if problem.arms > MAX_ARMS:
         raise ValueError(f"importance sampling needs a tilt for each rival, and takes at most {MAX_ARMS} arms")
@@ -56,9 +60,10 @@ def check_supported(problem: Problem) -> None:
 
 
 def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
+    """The result of a study that has passed `Study.check`."""
     if settings.executor is not None or settings.checkpoint is not None:
         raise ValueError("importance sampling runs here and at once; leave out executor and checkpoint")
-    if study.baselines:
+    if study.pairings:
         raise ValueError("importance sampling gives each row its own trials, so they cannot be paired with a baseline")
     if study.jobs[0].top > 1:
         raise ValueError("importance sampling looks for one best arm; with top, use method='plain'")
@@ -82,34 +87,34 @@ def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
 
 def _weigh(row: Row, kind: str, measure: Errors, settings: Settings, untilted: Tally) -> _Weighed:
     problem, correct = row.problem, row.problem.correct(measure.tolerance)
-    glance = measure.figures(problem, untilted)
+    glance = measure.estimate(row, kind, untilted).figures
     if correct.all():
         exact = {"error": 0.0, "stderr": 0.0, "low": 0.0, "high": 0.0, "effective": 0.0, "reliable": True}
         return _Weighed(settings.judged(glance | exact, "error"), count_instead=False)
     if glance["error"] >= _COMMON:
         return _Weighed(glance | {"effective": 0.0, "reliable": True}, count_instead=True)
     (job,) = make_jobs(problem, row.mechanism, kind, [row.horizon])
-    race = Race(factors(problem), correct, (untilted["pulls"] / _PLAIN_TRIALS).astype(float))
+    model = ArmModel(factors(problem), correct, mean_pulls(untilted))
     quiet = replace(settings, progress=False)
-    proposal = pilots.propose(job, race, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)
-    tilted = job.on(proposal.mixture.variants(problem, race.parts))
+    proposal = pilots.propose(job, model, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)
+    tilted = job.on(proposal.mixture.variants(problem, model.parts))
 
-    def tally_of(job: Job, runs: Runs, chunk: object) -> Tally:
-        evidence, named = pilots.failures_in(problem, race, runs)
+    def tally_of(job: Job, runs: HostRuns, chunk: object) -> Tally:
+        evidence, named = pilots.failures_in(problem, model, runs)
         weights = proposal.weights(evidence)
-        return {"weights": moments(weights), "losses": binades(weights * problem.losses[named])}
+        return {"weights": exact_sum_and_squares(weights), "losses": exact_sum(weights * problem.losses[named])}
 
     tally: Tally = {}
     tolerated = float((untilted["choices"] * correct) @ problem.losses) / _PLAIN_TRIALS
-    # The plain trials are witnesses too.
+    # The plain trials audit the estimate too: its interval must reach the least error that they allow.
     surely_above = intervals.counted(round(glance["error"] * _PLAIN_TRIALS), _PLAIN_TRIALS, 0.999)["low"]
     for trials in settings.batches():
         ((more,),) = run_jobs([[tilted]], trials, settings, tally_of)
         tally, count = add(tally, more) if tally else more, trials.stop
-        lost = {"simple_regret": tolerated + proposal.unit * float(total(tally["losses"])) / count}
+        lost = {"simple_regret": tolerated + proposal.unit * float(to_fraction(tally["losses"])) / count}
         figures = settings.judged(glance | lost | _audited(proposal, tally, count, measure.confidence), "error")
-        figures["reliable"] &= bool(figures["high"] >= surely_above)
-        # What counting would give by now. If that would be precise enough, or as precise, there is no use in going on.
+        figures["reliable"] = figures["reliable"] and bool(figures["high"] >= surely_above)
+        # If counting this many trials would be precise enough, or as precise, there is no use in going on.
         expected = intervals.counted(round(figures["error"] * count), count, measure.confidence)
         if not figures["reliable"]:
             if settings.judged(expected, "error").get("reached"):
@@ -123,8 +128,8 @@ def _weigh(row: Row, kind: str, measure: Errors, settings: Settings, untilted: T
 
 def _audited(proposal: pilots.Proposal, tally: Tally, count: int, confidence: float) -> Figures:
     """The weighted estimate, with an interval that allows for the heavy failures which only the pilots met."""
-    first, *squares = map(total, tally["weights"])
-    mean, own_stderr = float(first) / count, math.sqrt(variance(count, tally["weights"]) / count)
+    first, *squares = map(to_fraction, tally["weights"])
+    mean, own_stderr = float(first) / count, math.sqrt(sample_variance(count, tally["weights"]) / count)
     effective = float(first**2 / sum(squares)) if sum(squares) else 0.0
     # One failure above this weight would have moved the estimate by a standard error, so none was drawn.
     heavy = count * own_stderr
@@ -153,7 +158,7 @@ def _counted(count: Figures, weighed: Figures) -> Figures:
     """Plain counting's figures. Where it met no failure, the weights give a better guess inside its interval."""
     errors = round(count["error"] * count["trials"])
     reliable = weighed["reliable"] or errors >= _LEAST_EFFECTIVE or count.get("reached", False)
-    figures = dict.fromkeys(weighed) | count | {"effective": float(errors), "reliable": reliable}
+    figures = weighed | count | {"effective": float(errors), "reliable": reliable}
     if errors or reliable:
         return figures
     guess = {"error": min(weighed["error"], count["high"]), "stderr": math.nan}

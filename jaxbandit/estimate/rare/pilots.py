@@ -10,15 +10,17 @@ from scipy import special
 from jaxbandit.estimate.rare import ways
 from jaxbandit.estimate.rare.fit import Failures, fit
 from jaxbandit.estimate.rare.mixture import Mixture
-from jaxbandit.estimate.rare.ways import Race
+from jaxbandit.estimate.rare.ways import ArmModel
+from jaxbandit.estimate.tally import HostRuns
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally
 from jaxbandit.runtime.settings import Settings
-from jaxbandit.scan.runs import Runs
 
+# Each fit sees failures that the last mixture drew. A pilot has as many trials as a fit can take failures, and a
+# party of scouts, which only has to meet a way of failing, has half as many.
 _FITS, _PILOT_TRIALS, _SCOUT_TRIALS = 4, 4096, 2048
 # Scouts look for events down to e^-2 times the first pilot's estimate, or down to e^-30 if it met no failure.
 _MARGIN, _BLIND_RARITY = 2, 30
@@ -34,9 +36,9 @@ class Witnesses(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    race: Race
+    model: ArmModel
     mixture: Mixture
-    log_unit: float  # of the pilots' own estimate
+    log_unit: float  # ln of the pilots' own estimate, which is the unit of the weights
     adaptive: bool  # whether the arms' pulls differed between failures
     audits: list[Witnesses]  # separate, since the failures that they stand for overlap
 
@@ -45,22 +47,23 @@ class Proposal(NamedTuple):
         return math.exp(self.log_unit)
 
     def weights(self, evidence: Floats) -> Floats:
-        return self.in_units(-self.mixture.log_density(self.race.parts, evidence))
+        """[F]: the likelihood ratios of failures with this evidence [F, 3, K], as multiples of `unit`."""
+        return self.in_units(-self.mixture.log_density(self.model.parts, evidence))
 
     def in_units(self, logs: Floats) -> Floats:
         return np.exp(np.minimum(logs - self.log_unit, _LARGEST_LOG_WEIGHT))
 
 
 class _Pool:
-    """The failures of several pilots on one race, each weighed as a draw from all their mixtures together."""
+    """The failures of several pilots on one model, each weighed as a draw from all their mixtures together."""
 
-    def __init__(self, job: Job, race: Race, settings: Settings, first_trial: int) -> None:
-        self.job, self.race, self.settings, self.next_trial = job, race, settings, first_trial
+    def __init__(self, job: Job, model: ArmModel, settings: Settings, first_trial: int) -> None:
+        self.job, self.model, self.settings, self.next_trial = job, model, settings, first_trial
         self.tried: list[tuple[Mixture, int]] = []
         self.failures = Failures(np.zeros((0, 3, job.problem.arms)), np.zeros(0, np.int32), np.zeros(0))
 
     def run(self, mixture: Mixture, count: int) -> None:
-        (evidence, named), old, parts = self._draw(mixture, count), self.failures, self.race.parts
+        (evidence, named), old, parts = self._draw(mixture, count), self.failures, self.model.parts
         self.tried.append((mixture, count))
         # A failure's mass is 1 over the sum of each pilot's trials times its density there.
         earlier = np.logaddexp(-old.log_masses, math.log(count) + mixture.log_density(parts, old.evidence))
@@ -72,12 +75,12 @@ class _Pool:
         return float(special.logsumexp(self.failures.log_masses)) if len(self.failures.named) else blind
 
     def _draw(self, mixture: Mixture, count: int) -> tuple[Floats, NDArray[np.int32]]:
-        def found_in(job: Job, runs: Runs, chunk: dict[str, int]) -> Tally:
-            found[chunk["first"]] = failures_in(job.problem, self.race, runs)
+        def found_in(job: Job, runs: HostRuns, chunk: dict[str, int]) -> Tally:
+            found[chunk["first"]] = failures_in(job.problem, self.model, runs)
             return {"chunks": np.ones(1)}
 
         found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}
-        tilted = self.job.on(mixture.variants(self.job.problem, self.race.parts))
+        tilted = self.job.on(mixture.variants(self.job.problem, self.model.parts))
         run_jobs([[tilted]], range(self.next_trial, self.next_trial + count), self.settings, found_in)
         self.next_trial += count
         # Chunks end in any order, which must change no figure.
@@ -85,21 +88,22 @@ class _Pool:
         return np.concatenate(evidence), np.concatenate(named)
 
 
-def propose(job: Job, race: Race, budgeted: bool, settings: Settings, first_trial: int) -> Proposal:
+def propose(job: Job, model: ArmModel, budgeted: bool, settings: Settings, first_trial: int) -> Proposal:
     """The fitted mixture. Every pilot has as many components as it has, so that they all share a compiled program."""
-    pool, likely = _Pool(job, race, settings, first_trial), ways.likely(race)
-    pool.run(mixture := Mixture.even(likely), _PILOT_TRIALS)
+    pool, likely = _Pool(job, model, settings, first_trial), ways.likely(model)
+    mixture = Mixture.even(likely)
+    pool.run(mixture, _PILOT_TRIALS)
     rarity = _MARGIN + max(0.0, -pool.log_error(blind=-_BLIND_RARITY))
-    scouts = ways.scouts(race, rarity, budgeted)
+    scouts = ways.scouts(model, rarity, budgeted)
     for party in np.array_split(scouts, math.ceil(len(scouts) / len(likely))):
         pool.run(Mixture.even(np.resize(party, likely.shape)), _SCOUT_TRIALS)
     for fits in range(_FITS if len(pool.failures.named) else 0):
         if fits:
             pool.run(mixture, _PILOT_TRIALS)
-        mixture = fit(mixture, race, pool.failures, np.concatenate([likely, scouts]))
+        mixture = fit(mixture, model, pool.failures, np.concatenate([likely, scouts]))
     adaptive = bool(np.diff(pool.failures.evidence[:, 2], axis=0).any())
-    proposal, pools = Proposal(race, mixture, pool.log_error(blind=0.0), adaptive, []), [pool]
-    for trimmed in ways.trimmings(race):
+    proposal, pools = Proposal(model, mixture, pool.log_error(blind=0.0), adaptive, []), [pool]
+    for trimmed in ways.trimmings(model):
         pools.append(_Pool(job, trimmed, settings, pools[-1].next_trial))
         pools[-1].run(Mixture.even(ways.likely(trimmed)), _PILOT_TRIALS)
     found = [pool.failures for pool in pools]
@@ -107,9 +111,9 @@ def propose(job: Job, race: Race, budgeted: bool, settings: Settings, first_tria
     return proposal._replace(audits=audits)
 
 
-def failures_in(problem: Problem, race: Race, runs: Runs) -> tuple[Floats, NDArray[np.int32]]:
+def failures_in(problem: Problem, model: ArmModel, runs: HostRuns) -> tuple[Floats, NDArray[np.int32]]:
     """The evidence [F, 3, K] of the trials that failed, and the arms [F] that they named."""
     named = np.asarray(runs.choice[0, 0])
-    failed = ~race.correct[named]
+    failed = ~model.correct[named]
     sums = np.stack([one[0, 0].T[failed] for one in (runs.reward_sum, runs.cost_sum, runs.pulls)], 1)
     return sums / np.array([[problem.reward.scale], [problem.cost.scale], [1]]), named[failed]

@@ -11,6 +11,7 @@ from jaxbandit.problems import tilts
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.outcomes import Factor
 
+# So many of the best rivals get several tilts each. The rest get one, which keeps the mixture small.
 _CLOSE_RIVALS = 10
 # A trial's length under a budget grows as its pulls get cheaper, so no scout keeps less than this share of a cost.
 _CHEAPEST = 1 / 8
@@ -18,8 +19,8 @@ _CHEAPEST = 1 / 8
 _TRIMMINGS = 3
 
 
-class Race(NamedTuple):
-    """What the ways of failing depend on."""
+class ArmModel(NamedTuple):
+    """All that the ways of failing depend on: the arms' laws, which arms are correct, and how often each is pulled."""
 
     parts: list[Factor]
     correct: NDArray[np.bool_]  # [K]
@@ -27,6 +28,7 @@ class Race(NamedTuple):
 
     @property
     def untilted(self) -> Floats:
+        """[2, K]: the tilt that changes nothing."""
         return np.zeros((2, len(self.pulls)))
 
     @property
@@ -36,13 +38,13 @@ class Race(NamedTuple):
         return reward / cost
 
 
-def likely(race: Race) -> Floats:
+def likely(model: ArmModel) -> Floats:
     """[M, 2, K]: the usual ways of failing. In each, the correct arms fall to some ratio, and rivals may rise to it."""
-    (parts, correct, pulls), ratios = race, race.ratios
+    (parts, correct, pulls), ratios = model, model.ratios
     rivals, floor = [arm for arm in np.argsort(-ratios, kind="stable") if not correct[arm]], ratios[correct].min()
-    # They fall alone: a bad start, from which a mechanism that explores too little never recovers.
+    # The correct arms fall alone. That is a bad start, from which a mechanism that explores too little never recovers.
     ways: list[tuple[float, list[int]]] = [(ratios[rivals[0]] * depth, []) for depth in (1, 0.8, 0.5, 0.2)]
-    # Where a rival would most likely meet them, if the pulls stayed as usual.
+    # Find the ratio at which each rival would most likely meet them, if the pulls stayed as usual.
     between = ratios + np.linspace(0, 1, 41)[:, None] * (floor - ratios)
     levels = np.linspace(ratios.min(), floor, 81)
     falling = tilts.to_ratio(parts, np.outer(levels, np.ones(len(ratios))))[1] @ (pulls * correct)
@@ -52,50 +54,53 @@ def likely(race: Race) -> Floats:
         if rank < _CLOSE_RIVALS:
             # An adaptive mechanism moves its pulls, and elimination needs all the rivals down to this one to rise.
             ways += [(between[place, arm], [arm]) for place in (6, 20, 34)]
-            ways += [(between[12, arm], rivals[: rank + 1])] * (rank > 0)
+            if rank > 0:
+                ways.append((between[12, arm], rivals[: rank + 1]))
     targets = np.array([np.full(len(ratios), ratio) for ratio, _ in ways])
     moves = correct | np.array([np.isin(np.arange(len(ratios)), raised) for _, raised in ways]) & (ratios < targets)
-    return _tamed(race, tilts.to_ratio(parts, targets)[0] * moves[:, None])
+    return _tamed(model, tilts.to_ratio(parts, targets)[0] * moves[:, None])
 
 
-def scouts(race: Race, rarity: float, budgeted: bool) -> Floats:
+def scouts(model: ArmModel, rarity: float, budgeted: bool) -> Floats:
     """[scouts, 2, K]: whatever one arm can do with a chance above exp(−rarity), whether or not it looks harmful.
 
     A mechanism can be misled by anything, such as a poor arm that never pays. The tilts are set by their chance, and
     not by the mean that they give, so they also make one or several draws of a rare outcome common.
     """
-    ratios, pulls = race.ratios, np.maximum(race.pulls, 1)
-    rise, fall = _direction(np.maximum(ratios, ratios[race.correct].min())), -_direction(ratios)
+    ratios, pulls = model.ratios, np.maximum(model.pulls, 1)
+    rise, fall = _direction(np.maximum(ratios, ratios[model.correct].min())), -_direction(ratios)
     chances = rarity * np.array([1 / 6, 1 / 2, 1])[:, None] / pulls
-    alone = [_each_arm(theta) for way in (rise, fall) for theta in _with_divergence(race, way, chances)]
+    alone = [_each_arm(theta) for way in (rise, fall) for theta in _with_divergence(model, way, chances)]
     # The correct arms start badly, and are dropped after ever fewer pulls.
-    bad_starts = _with_divergence(race, fall, rarity * 3.0 ** np.arange(1, 6)[:, None] / pulls) * race.correct
+    bad_starts = _with_divergence(model, fall, rarity * 3.0 ** np.arange(1, 6)[:, None] / pulls) * model.correct
     # An arm gives nothing but its least or its greatest reward or cost, for a tenth of its usual pulls or more.
     sides = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])[:, :, None]
-    extremes = _tamed(race, np.full_like(race.untilted, 1e30) * sides)
-    extremes *= (_divergence(race, extremes) * pulls / 10 < rarity)[:, None]
-    never_pays = _each_arm(extremes[0] * ~race.correct)
+    extremes = _tamed(model, np.full_like(model.untilted, 1e30) * sides)
+    extremes *= (_divergence(model, extremes) * pulls / 10 < rarity)[:, None]
+    never_pays = _each_arm(extremes[0] * ~model.correct)
     theta = np.concatenate([*alone, *map(_each_arm, extremes), bad_starts, never_pays + bad_starts[0]])
-    costs, usual_costs = (tilts.moments(race.parts, one)[..., 1, :] for one in (theta, race.untilted))
+    costs, usual_costs = (tilts.moments(model.parts, one)[..., 1, :] for one in (theta, model.untilted))
     return theta[(costs >= _CHEAPEST * usual_costs).all(1)] if budgeted else theta
 
 
-def trimmings(race: Race) -> Iterator[Race]:
-    """The race with ever fewer of its jackpots: rare outcomes of which one draw outweighs the noise of all the rest.
+def trimmings(model: ArmModel) -> Iterator[ArmModel]:
+    """The model with ever fewer of its jackpots: rare outcomes of which one draw outweighs the noise of all the rest.
 
     A tilt that would move an arm's lesser outcomes makes its jackpot certain, so failures that do without the jackpot
     stay hidden. The probabilities that are left are not rescaled, which keeps the weights of those failures right.
     """
-    floor = race.ratios[race.correct].min()
-    harm = _direction(np.full(len(race.pulls), floor)) * np.where(race.correct, -1, 1)
+    floor = model.ratios[model.correct].min()
+    harm = _direction(np.full(len(model.pulls), floor)) * np.where(model.correct, -1, 1)
     for _ in range(_TRIMMINGS):
-        trimmed = race._replace(parts=[_trimmed(part, harm, race.pulls) for part in race.parts])
-        if all(np.array_equal(a.log_probs, b.log_probs) for a, b in zip(race.parts, trimmed.parts, strict=True)):
+        trimmed = model._replace(parts=[_trimmed(part, harm, model.pulls) for part in model.parts])
+        if all(np.array_equal(a.log_probs, b.log_probs) for a, b in zip(model.parts, trimmed.parts, strict=True)):
             return
-        yield (race := trimmed)
+        model = trimmed
+        yield model
 
 
 def _trimmed(part: Factor, harm: Floats, pulls: Floats) -> Factor:
+    """A factor without its most extreme jackpots in the direction `harm` [2, K]."""
     probs, excess = np.exp(part.log_probs), (harm[..., None] * part.values).sum(0)
     order = np.argsort(-excess, kind="stable")
     as_extreme = np.take_along_axis(np.take_along_axis(probs, order, 1).cumsum(1), order.argsort(), 1)
@@ -110,22 +115,22 @@ def _trimmed(part: Factor, harm: Floats, pulls: Floats) -> Factor:
 
 
 def _direction(ratios: Floats) -> Floats:
-    """[2, K]: of the gentlest tilt that raises each arm through its ratio."""
+    """[2, K]: the direction of the gentlest tilt that raises each arm through its ratio."""
     return np.stack([np.ones_like(ratios), -ratios]) / np.maximum(ratios, 1)
 
 
-def _divergence(race: Race, theta: Floats) -> Floats:
+def _divergence(model: ArmModel, theta: Floats) -> Floats:
     """[..., K]: n pulls look like the tilted law with a chance of about exp(−n·divergence)."""
-    return (theta * tilts.moments(race.parts, theta)).sum(-2) - tilts.log_mgf(race.parts, theta)
+    return (theta * tilts.moments(model.parts, theta)).sum(-2) - tilts.log_mgf(model.parts, theta)
 
 
-def _with_divergence(race: Race, direction: Floats, wanted: Floats) -> Floats:
+def _with_divergence(model: ArmModel, direction: Floats, wanted: Floats) -> Floats:
     """[N, 2, K]: the tilts in a direction that have the divergences [N, K], by bisection on the log of their size."""
     low, high = np.full(wanted.shape, -20.0), np.full(wanted.shape, 30.0)
     for _ in range(14):
         middle = (low + high) / 2
-        theta = _tamed(race, np.exp(middle)[:, None] * direction)
-        above = _divergence(race, theta) > wanted
+        theta = _tamed(model, np.exp(middle)[:, None] * direction)
+        above = _divergence(model, theta) > wanted
         low, high = np.where(above, low, middle), np.where(above, middle, high)
     return theta
 
@@ -135,8 +140,9 @@ def _each_arm(theta: Floats) -> Floats:
     return (np.eye(theta.shape[1])[:, None] * theta)[theta.any(0)]
 
 
-def _tamed(race: Race, theta: Floats) -> Floats:
-    usual = deviations(race.parts, race.untilted)
+def _tamed(model: ArmModel, theta: Floats) -> Floats:
+    """The tilts [..., 2, K], cut down to a size that arithmetic can bear."""
+    usual = deviations(model.parts, model.untilted)
     # Tilting what never varies changes no draw, and would only magnify the rounding of its sum.
     theta = theta * (usual > 0)
     # A ratio that is out of reach asks for an endless tilt. Some tens of standard deviations say the same.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxbandit import checks
-from jaxbandit.estimate.measures import Errors
+from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve
@@ -14,7 +14,8 @@ from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 from jaxbandit.runtime.jobs import check_mechanism
 from jaxbandit.runtime.settings import BATCH, Settings
 
-_FURTHEST = 16  # times the log's own answer, for a resampled log
+# A resampled log may all but tie, so its search ends at this many times the log's own answer.
+_FURTHEST = 16
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _on_resampled(curve: Curve, rng: np.random.Generator, most: int) -> int | No
         # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
         if not curve.measure.tolerance and log.correct().sum() > curve.problem.correct().sum():
             return None
-        return Search(replace(curve, problem=log, known={}), most, impatient=True).rough().rounds
+        return Search(replace(curve, problem=log), most, impatient=True).rough().rounds
     except ValueError:
         # A copy can be refused where the log itself was not, as when it has lost all of an arm's costs.
         return None

@@ -1,0 +1,65 @@
+"""Exact accumulators: sums of float32 values kept as whole numbers, so that the order of adding changes nothing.
+
+An accumulator has a slot for each of float32's exponents, which holds the sum of the mantissas of the values with that
+exponent. Two accumulators add as arrays do.
+"""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+Accumulator = NDArray[np.uint64]
+"""[..., 256]"""
+
+# The layout of a float32: a value is its whole mantissa times 2^(exponent − _BIAS − _MANTISSA_BITS).
+_EXPONENTS, _MANTISSA_BITS, _BIAS = 256, 23, 127
+# The bits of a float64's mantissa that a float32 lacks.
+_EXTRA_BITS = 29
+
+
+def exact_sum(values: np.ndarray) -> Accumulator:
+    """[..., 256]: the sum along the last axis of values ≥ 0, each first rounded to float32."""
+    raw, leading_one = values.astype(np.float32).view(np.int32), 1 << _MANTISSA_BITS
+    exponents, mantissas = (raw >> _MANTISSA_BITS) % _EXPONENTS, raw % leading_one + leading_one
+    return bincount_last_axis(exponents, _EXPONENTS, mantissas).astype(np.uint64)
+
+
+def exact_sum_and_squares(values: np.ndarray) -> Accumulator:
+    """[..., 3, 256]: the sum of the values, then that of their squares in two halves, each of which fits a float32."""
+    values = values.astype(np.float32).astype(np.float64)
+    squares = values**2
+    upper = (squares.view(np.int64) >> _EXTRA_BITS << _EXTRA_BITS).view(np.float64)
+    return exact_sum(np.stack([values, upper, squares - upper], -2))
+
+
+def to_fraction(accumulator: Accumulator) -> Fraction:
+    """The number that one accumulator [256] stands for. The slot of exponent 0 holds the zeros, so it is left out."""
+    exponents = [exponent for exponent in np.flatnonzero(accumulator).tolist() if exponent]
+    whole = sum(int(accumulator[exponent]) << exponent for exponent in exponents)
+    return Fraction(whole, 2 ** (_BIAS + _MANTISSA_BITS))
+
+
+def bound_on_values(accumulator: Accumulator) -> float:
+    """A bound on the values that went into one accumulator [256], which is at most twice the largest."""
+    exponent = int(np.flatnonzero(accumulator).max(initial=0))
+    return 2.0 ** (exponent + 1 - _BIAS) if exponent else 0.0
+
+
+def sample_variance(trials: int, positive: Accumulator, negative: Accumulator | None = None) -> float:
+    """The unbiased sample variance, from `exact_sum_and_squares` [3, 256]. Signed values come as their two parts."""
+    if trials < 2:
+        return math.nan
+    total, *squares = map(to_fraction, positive)
+    if negative is not None:
+        total -= to_fraction(negative[0])
+        squares += map(to_fraction, negative[1:])
+    return max(0.0, float((sum(squares) - total**2 / trials) / (trials - 1)))
+
+
+def bincount_last_axis(bins: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """[..., size]: `np.bincount` of each row of `bins` [..., N]."""
+    rows = np.arange(math.prod(bins.shape[:-1])).reshape(*bins.shape[:-1], 1)
+    counts = np.bincount((rows * size + bins).ravel(), None if weights is None else weights.ravel(), rows.size * size)
+    return counts.reshape(*bins.shape[:-1], size)
