@@ -1,4 +1,4 @@
-"""Checkpoints from release 0.1.0 resume, unless the figures of their rows have changed since."""
+"""Checkpoints of built-in mechanisms from earlier releases resume, unless their figures have changed since."""
 
 import shutil
 from pathlib import Path
@@ -10,16 +10,14 @@ import pytest
 import jaxbandit as jb
 from jaxbandit.estimate.checkpoints import releases
 from jaxbandit.runtime import chunks
-from tests.data.saved.studies import PYTHON, TINY, Fewest, Hopeful, cents, run
+from tests.data.saved.studies import TINY, Fewest, cents, run
 from tests.helpers import ROOT
 
 
 @pytest.fixture
 def old(tmp_path):
-    def copy(name):
-        source = ROOT / "tests" / "data" / "saved" / f"checkpoint-1-{name}.json"
-        if name.endswith(PYTHON) and not source.exists():
-            pytest.skip("there is no such checkpoint from this version of Python")
+    def copy(name, version=1):
+        source = ROOT / "tests" / "data" / "saved" / f"checkpoint-{version}-{name}.json"
         return Path(shutil.copy(source, tmp_path))
 
     return copy
@@ -32,9 +30,9 @@ def assert_refused(path, words, name, **changes):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("name", ["error", "regret", "cents", f"own-{PYTHON}"])
-def test_it_resumes_to_the_table_of_a_fresh_run(old, name):
-    path, options = old(name), {"problem": cents(scale=1)} if name == "cents" else {}
+@pytest.mark.parametrize(("name", "version"), [("error", 1), ("regret", 1), ("cents", 1), ("error", 2), ("regret", 2)])
+def test_it_resumes_to_the_table_of_a_fresh_run(old, name, version):
+    path, options = old(name, version), {"problem": cents(scale=1)} if name == "cents" else {}
     with mock.patch.object(chunks, "Chunk", wraps=chunks.Chunk) as made:
         tables = [run(name, checkpoint=path, trials=trials, **options).table for trials in (64, 128, 192)]
     assert {call.args[2] for call in made.call_args_list} == {64, 128}
@@ -49,17 +47,19 @@ def test_it_resumes_to_the_table_of_a_fresh_run(old, name):
         ("cents", "a scale of 1 for the reward, where the scale is now 0.3; .* scale=1"),
         ("variances", "0.2.0 changed the figures of Auto .* variance"),
         ("constant", "0.2.0 changed the figures of BudgetedThompson .* Constant"),
-        (f"own-variances-{PYTHON}", "0.2.0 changed the figures of Wary .* variance"),
     ],
 )
 def test_changed_figures_are_refused_with_the_reason(old, name, words):
     assert_refused(old(name), words, name)
 
 
-def test_another_study_or_edited_code_is_still_refused(old):
+def test_another_study_is_still_refused(old):
     assert_refused(old("error"), "seeds differ", "error", seed=1)
-    with mock.patch.object(Hopeful, "index", lambda self, stats: stats.ratio):
-        assert_refused(old(f"own-{PYTHON}"), "sources of the mechanisms differ", f"own-{PYTHON}")
+
+
+@pytest.mark.parametrize(("version", "release"), [(1, "0.1.0"), (2, "0.2.0")])
+def test_an_earlier_record_of_a_users_mechanism_is_refused_with_the_reason(old, version, release):
+    assert_refused(old("own", version), rf"earlier jaxbandit \({release}\).* that Fewest is unchanged", "own")
 
 
 def test_a_later_release_resumes_all_but_what_it_lists(tmp_path, monkeypatch):

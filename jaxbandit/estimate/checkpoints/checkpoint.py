@@ -6,9 +6,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import cast
 
 import jaxbandit
-from jaxbandit.estimate.checkpoints.identity import identify, objection
+from jaxbandit.estimate.checkpoints.identity import FINGERPRINT_VERSION, Content, identify, objection
 from jaxbandit.results import files, writing
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Ledger, Tally
@@ -20,7 +21,8 @@ _WRITING_SHARE, _SECONDS_BETWEEN = 0.01, 2.0
 class Checkpoint(Ledger):
     def __init__(self, path: Path, groups: list[list[Job]], details: dict[str, object], trials: int) -> None:
         super().__init__(len(groups))
-        self.path, self.study, self.due = path, identify(groups, details), 0.0
+        self.path, self.digests = path, identify(groups, details)
+        self.due = 0.0  # when the file is next to be written, by `time.monotonic`
         self.has_news, self.has_warned = False, False
         if path.exists():
             self._resume([job for group in groups for job in group], trials)
@@ -28,10 +30,11 @@ class Checkpoint(Ledger):
             self._write()  # A path that cannot be written should fail now, not after the work.
 
     def _resume(self, jobs: list[Job], trials: int) -> None:
-        saved = files.read(self.path, "checkpoint")
-        if reason := objection(saved, self.study, jobs):
+        saved = cast(Content, files.read(self.path, "checkpoint"))
+        if reason := objection(saved, self.digests, jobs):
             raise ValueError(f"the checkpoint {self.path} {reason}")
-        if (most := max((stop for spans in saved["done"] for _, stop in spans), default=0)) > trials:
+        most = max((stop for spans in saved["done"] for _, stop in spans), default=0)
+        if most > trials:
             raise ValueError(
                 f"the checkpoint {self.path} already goes up to {most:,} trials; ask for at least that many"
             )
@@ -58,9 +61,15 @@ class Checkpoint(Ledger):
 
     def _write(self) -> None:
         start, tallies = time.monotonic(), [list(map(files.tally_to_data, group)) for group in self.tallies]
-        content = {"release": jaxbandit.__version__, "study": self.study, "done": self.done, "tallies": tallies}
+        content = Content(
+            release=jaxbandit.__version__,
+            fingerprint=FINGERPRINT_VERSION,
+            study=self.digests,
+            done=self.done,
+            tallies=tallies,
+        )
         try:
-            files.write(self.path, "checkpoint", content)
+            files.write(self.path, "checkpoint", dict(content))
         finally:
             self.due = start + max(_SECONDS_BETWEEN, (time.monotonic() - start) / _WRITING_SHARE)
         self.has_news = False

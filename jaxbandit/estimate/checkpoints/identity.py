@@ -1,12 +1,15 @@
 """What makes two calls the same study, so that one may go on from the other's checkpoint."""
 
-from typing import Any
+from typing import NotRequired, TypedDict
 
+import numpy as np
 from packaging.version import Version
 
 import jaxbandit
-from jaxbandit.estimate.checkpoints.fingerprint import describe, is_built_in
+from jaxbandit.estimate.checkpoints.fingerprint import Description, Undescribable, describe
 from jaxbandit.estimate.checkpoints.releases import CHANGES
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.registry import is_built_in
 from jaxbandit.results import files
 from jaxbandit.runtime.jobs import Job
 
@@ -15,36 +18,92 @@ Digests = dict[str, str]
 
 _SCALES, _SOURCES = "scales", "sources of the mechanisms"
 
+FINGERPRINT_VERSION = 1
+"""Raise this when `describe` changes, so that a checkpoint of a user's mechanism is refused for the true reason."""
+
+
+class Content(TypedDict):
+    """What a checkpoint file holds."""
+
+    release: NotRequired[str]  # Format version 1, that of release 0.1.0, lacks it.
+    fingerprint: NotRequired[int]  # the `FINGERPRINT_VERSION` of the code that wrote it
+    study: Digests
+    done: list[list[list[int]]]  # for each group of jobs, the [start, stop] of its finished trials
+    tallies: list[list[dict[str, object]]]  # for each group, one for each job
+
 
 def identify(groups: list[list[Job]], details: dict[str, object]) -> Digests:
+    try:
+        return {name: files.digest(part) for name, part in (details | _parts(groups)).items()}
+    except Undescribable as error:
+        raise ValueError(
+            f"a checkpoint could not tell whether your mechanism has changed, since it uses {error}. Give the "
+            "mechanism what it needs as a field or a plain global value, or leave out checkpoint"
+        ) from error
+
+
+def _parts(groups: list[list[Job]]) -> dict[str, object]:
     jobs = [job for group in groups for job in group]
     problems = {
         problem: files.digest(files.problem_to_data(problem, scales=False)) for problem in {job.problem for job in jobs}
     }
-    parts = details | {
+    return {
         "problems": [problems[job.problem] for job in jobs],
-        "mechanisms": [
-            [[(type(one).__name__, describe(one.settings)) for one in job.given] for job in group] for group in groups
-        ],
-        "horizons": [(job.horizons, job.top, type(job.driver).__name__.replace("Scan", "Stepwise")) for job in jobs],
+        "mechanisms": [[list(map(_saved_mechanism, job.given)) for job in group] for group in groups],
+        "horizons": [(job.horizons, job.top, _saved_driver_name(job)) for job in jobs],
         _SCALES: [(float(job.problem.reward.scale), float(job.problem.cost.scale)) for job in jobs],
-        _SOURCES: [describe(cls) for cls in _classes(jobs) if not is_built_in(cls)],
+        _SOURCES: _sources(jobs),
     }
-    return {name: files.digest(part) for name, part in parts.items()}
 
 
-def objection(saved: dict[str, Any], study: Digests, jobs: list[Job]) -> str | None:
+def _saved_driver_name(job: Job) -> str:
+    """The name under which checkpoints know a job's driver: Stepwise, Turns, Streaks, Merge, Phases, Batches or
+    Epochs. It is part of a digest, so it must stay the same when a class is renamed."""
+    name = type(job.driver).__name__
+    return {"Scan": "Stepwise"}.get(name, name)
+
+
+def _saved_mechanism(mechanism: Mechanism) -> Description:
+    return [type(mechanism).__name__, _saved_setting(list(mechanism.settings.items()))]
+
+
+def _saved_setting(value: object) -> Description:
+    """Numbers, text and lists of them keep the form that every release has saved."""
+    if isinstance(value, list | tuple):
+        return [_saved_setting(item) for item in value]
+    if isinstance(value, int | float | str | bytes | None):
+        return repr(value)
+    return value.tobytes().hex() if isinstance(value, np.generic) else describe(value)
+
+
+def _sources(jobs: list[Job]) -> Description:
+    """A built-in mechanism counts by its name and settings alone, and `CHANGES` answers for its code."""
+    own = _users_mechanisms(jobs)
+    return describe(own) if own else []
+
+
+def _users_mechanisms(jobs: list[Job]) -> list[Mechanism]:
+    """Each as it was given and as it was prepared."""
+    return [one for job in jobs for one in (*job.given, *job.mechanisms) if not is_built_in(type(one))]
+
+
+def objection(saved: Content, study: Digests, jobs: list[Job]) -> str | None:
     """Why the study cannot go on from a checkpoint's content, as the end of a sentence; or None if it can."""
     is_version_1, release = "release" not in saved, saved.get("release", "0.1.0")
     if Version(release) > Version(jaxbandit.__version__):
         return f"is from jaxbandit {release}, which is later than this one. Upgrade to go on from it"
+    if saved.get("fingerprint") != FINGERPRINT_VERSION and (own := _users_mechanisms(jobs)):
+        return (
+            f"is from an earlier jaxbandit ({release}), whose record of a mechanism of your own cannot show that "
+            f"{own[0].name} is unchanged. You can finish it with the jaxbandit that wrote it, or give another path"
+        )
     for name in study:
         is_comparable = not (is_version_1 and name in (_SCALES, _SOURCES))
         if is_comparable and saved["study"].get(name) != study[name]:
             return f"is from another study: the {name} differ. Give another path"
     reason = _changed_figures(release, jobs)
     if reason is None and is_version_1:
-        reason = _version_1_scales(jobs) or _version_1_sources(saved["study"][_SOURCES], jobs)
+        reason = _version_1_scales(jobs)
     if reason is None:
         return None
     return f"is from jaxbandit {release}, and {reason}. You can finish it with {release}, or give another path"
@@ -67,17 +126,3 @@ def _version_1_scales(jobs: list[Job]) -> str | None:
                     f"to go on from it, give that law scale={old:.17g} (--{role}-scale {old:.17g})"
                 )
     return None
-
-
-def _version_1_sources(saved: str, jobs: list[Job]) -> str | None:
-    """Format version 1 has one digest for all the code, a user's and the built-in together."""
-    if all(map(is_built_in, _classes(jobs))):
-        return None
-    return (
-        f"the {_SOURCES} differ: yours was edited, or runs on another version of Python, or builds on code of "
-        "jaxbandit's that has changed"
-    )
-
-
-def _classes(jobs: list[Job]) -> list[type]:
-    return list(dict.fromkeys(type(one[0]) for job in jobs for one in (job.given, job.mechanisms)))

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
-from jaxbandit.problems.laws import Bernoulli, Constant
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.probe import reads_variances
 
@@ -20,12 +19,12 @@ class Change(NamedTuple):
 
 
 def _reads_rounded_variances(job: Job) -> bool:
-    exact = all(isinstance(law, Bernoulli | Constant) for law in (job.problem.reward, job.problem.cost))
+    exact = all(law.is_bernoulli or not law.is_random for law in (job.problem.reward, job.problem.cost))
     return not exact and reads_variances(job)
 
 
 def _samples_a_constant(job: Job) -> bool:
-    has_constant = any(isinstance(law, Constant) for law in (job.problem.reward, job.problem.cost))
+    has_constant = any(not law.is_random for law in (job.problem.reward, job.problem.cost))
     return has_constant and isinstance(job.mechanisms[0], BudgetedThompson)
 
 

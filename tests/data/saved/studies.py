@@ -2,8 +2,6 @@
 
 import sys
 
-import jax.numpy as jnp
-
 import jaxbandit as jb
 
 TINY = jb.Problem(jb.Bernoulli([0.3, 0.6, 0.2]), jb.Bernoulli([0.5, 0.4, 0.3]))
@@ -15,33 +13,18 @@ def cents(**scale):
     return jb.Problem(jb.Discrete([0.03, 0.3], PROBS, **scale), jb.Constant([0.2, 0.5, 0.1], **scale))
 
 
-class Hopeful(jb.IndexMechanism):
-    c: float = 1.0
-
-    def index(self, stats):
-        return stats.ratio + self.c / jnp.sqrt(stats.pulls)
-
-
-class Wary(jb.IndexMechanism):
-    def index(self, stats):
-        return stats.ratio - stats.reward_var
-
-
 class Fewest(jb.Mechanism):
     def step(self, state, stats, bits, task):
         return state, jb.choose.best(-stats.pulls, bits)
 
 
-# A user's bytecode is part of a checkpoint, so those with such mechanisms are made for each version of Python.
-PYTHON = "py{}{}".format(*sys.version_info)
 STUDIES = {
     "error": (jb.error_probability, TINY, [jb.SuccessiveElimination(), jb.TopTwo()], {"baseline": jb.Uniform()}),
     "regret": (jb.regret, TINY, [jb.BudgetedThompson(), jb.MUCB()], {"baseline": "MUCB"}),
     "cents": (jb.regret, cents(), [jb.MUCB()], {}),
     "variances": (jb.error_probability, DOLLARS, [jb.Auto()], {}),
     "constant": (jb.regret, jb.Problem(TINY.reward), [jb.BudgetedThompson()], {}),
-    f"own-{PYTHON}": (jb.error_probability, TINY, [Hopeful(), Fewest(), jb.BudgetedThompson()], {}),
-    f"own-variances-{PYTHON}": (jb.error_probability, DOLLARS, [Wary()], {}),
+    "own": (jb.error_probability, TINY, [Fewest()], {}),
 }
 
 

@@ -1,0 +1,194 @@
+"""A checkpoint knows a user's mechanism again in a new process, and notices any change in it."""
+
+import json
+import sys
+import types
+
+import pytest
+
+import jaxbandit as jb
+from jaxbandit.estimate.checkpoints.checkpoint import ledger_for
+from jaxbandit.estimate.checkpoints.identity import identify
+from jaxbandit.estimate.study import plan_study
+from jaxbandit.mechanisms.registry import BUILT_IN, is_built_in
+from tests.helpers import reference_problem, run_python
+
+TINY = reference_problem("tiny")
+SCRIPT = """
+import collections, dataclasses, enum, fractions, functools, logging, os, pathlib, re, threading, types, typing
+import jax, jax.numpy as jnp, numpy as np, pandas as pd, scipy.stats
+import jaxbandit as jb
+import config
+
+class Side(enum.Enum):
+    LEFT, RIGHT, UP, DOWN = range(4)
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    bonus: object
+    more: tuple = dataclasses.field(default_factory=tuple)
+
+class Plain:
+    def __init__(self, bonus):
+        self.bonus, self.itself = bonus, self
+
+class Slotted:
+    __slots__ = ("bonus",)
+    def __init__(self, bonus):
+        self.bonus = bonus
+
+class Secretive(Plain):
+    def __getstate__(self):
+        return None
+
+class Pair(typing.NamedTuple):
+    bonus: int
+
+def adding(n):
+    return lambda x: x + n
+
+def importing():
+    from config import BONUS
+    return BONUS
+
+VALUE = {value}
+
+class Rule(jb.IndexMechanism):
+    field: object = None
+    {member}
+
+    def index(self, stats):
+        return stats.ratio + jnp.sqrt(2.0), VALUE, {reads}
+
+mechanism = Rule(field={field})
+"""
+# In each case N is 0 for one mechanism and 1 for the other. So is `config.BONUS`.
+CASES = {
+    "an Enum field": {"field": "Side(N)"},
+    "a dataclass field": {"field": "Options(N)"},
+    "a function field": {"field": "adding(N)"},
+    "a named tuple's type": {"field": "Pair(0) if N else (0,)"},
+    "a set of Enums": {"field": "frozenset([Side.UP, Side.DOWN, 'a', 'b', Options(Side(N))])"},
+    "a global dataclass": {"value": "Options(N)"},
+    "an Enum's value": {"value": "enum.Enum('Bonus', {'SOME': N}).SOME"},
+    "a made dataclass": {"value": "dataclasses.make_dataclass('Made', [('bonus', int, N)])"},
+    "a plain object": {"value": "Plain(N)"},
+    "slots": {"value": "Slotted(N)"},
+    "what pickle leaves out": {"value": "Secretive(N)"},
+    "a bound method": {"value": "Plain(N).__init__, {'a': 0}.get"},
+    "a namespace": {"value": "types.SimpleNamespace(bonus=N)"},
+    "a deque": {"value": "collections.deque([N])"},
+    "a default dict": {"value": "collections.defaultdict(adding(N))"},
+    "a fraction": {"value": "fractions.Fraction(N, 3), logging.getLogger('rule'), re.compile('a'), pathlib.Path('a')"},
+    "an array's shape": {"value": "np.zeros((2, 3) if N else (3, 2))"},
+    "an array's dtype": {"value": "jnp.zeros(3, jnp.int32 if N else jnp.float32)"},
+    "a long array": {"value": "np.r_[np.zeros(5000), N, np.zeros(5000)]"},
+    "an array of objects": {"value": "np.array([Plain(N)])"},
+    "an array's mask": {"value": "np.ma.array([1.0], mask=[N])"},
+    "a key": {"value": "jax.random.key(N)"},
+    "a generator": {"value": "np.random.default_rng(N)"},
+    "a data frame": {"value": "pd.DataFrame({'a': [N], 'b': ['c']})"},
+    "a SciPy law": {"value": "scipy.stats.norm(N)"},
+    "a problem": {"value": "jb.Problem(jb.Bernoulli([0.5, N]))"},
+    "a built-in mechanism": {"value": "jb.MUCB(alpha=1 + N)"},
+    "a library's function": {"value": "[np.add, jnp.add][N], jnp.where, jnp.float32, jax.nn.relu, scipy.special.erf"},
+    "a partial": {"value": "functools.partial(max, N)"},
+    "a jitted helper": {"value": "jax.jit(adding(N))"},
+    "a cached helper": {"value": "functools.cache(adding(N))"},
+    "a wrapper's option": {"value": "jax.vmap(adding(0), in_axes=N)"},
+    "a decorator's option": {"value": "functools.wraps(abs)(adding(N))"},
+    "a module's value": {"reads": "config.BONUS"},
+    "a module's function": {"reads": "config.bonus()"},
+    "a whole module": {"reads": "getattr(config, 'BONUS')"},
+    "a module in a comprehension": {"reads": "[config.BONUS for _ in 'a']"},
+    "an import in a function": {"reads": "importing()"},
+    "a static method": {"member": "bonus = staticmethod(lambda: N)"},
+    "a class method": {"member": "bonus = classmethod(lambda cls: N)"},
+    "a cached property": {"member": "bonus = functools.cached_property(lambda self: N)"},
+    "a special method": {"member": "def __call__(self): return N"},
+    "a default": {"member": "def bonus(self, *, n=N): return n"},
+    "a field that is no setting": {"member": "oracle: bool = bool(N)"},
+}
+
+
+def made(n=0, module="mine", value="0", member="", reads="0", field="None", config=""):
+    """The mechanism of a script that imports a module of the user's own."""
+    modules = {name: types.ModuleType(name) for name in ("config", module)}
+    script = SCRIPT.format(value=value, member=member, reads=reads, field=field)
+    sys.modules.update(modules)
+    exec(f"BONUS = {n}\ndef bonus(): return BONUS\n{config}", vars(modules["config"]))
+    modules[module].N = n
+    exec(script, vars(modules[module]))
+    return modules[module].mechanism
+
+
+def jobs_of(mechanism):
+    return [plan_study(TINY, mechanism, 30, None).jobs]
+
+
+def digests(n=0, **case):
+    return identify(jobs_of(made(n, **case)), {})
+
+
+@pytest.fixture(autouse=True)
+def no_modules_are_left():
+    yield
+    for name in ("config", "mine", "jaxbandit.mine", "this"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_any_change_is_seen(case):
+    assert digests(0, **CASES[case]) == digests(0, **CASES[case]) != digests(1, **CASES[case])
+
+
+def test_an_unchanged_mechanism_is_known_in_another_process():
+    code = "import json; from tests.estimate.test_fingerprint import CASES, digests\n"
+    there = json.loads(run_python(code + "print(json.dumps({name: digests(**case) for name, case in CASES.items()}))"))
+    assert there == {name: digests(**case) for name, case in CASES.items()}
+
+
+@pytest.mark.parametrize("module", ["jaxbandit.mine", "this"])
+def test_a_users_class_is_followed_whatever_its_module_is_called(module):
+    assert not is_built_in(type(made(module=module))) and all(map(is_built_in, BUILT_IN.values()))
+    assert digests(0, module=module, value="Plain(N)") != digests(1, module=module, value="Plain(N)")
+
+
+def test_what_a_mechanism_does_not_read_may_change():
+    unread = "import threading; LOCK = threading.Lock()"
+    assert digests(reads="config.BONUS", config=unread) == digests(reads="config.BONUS")
+
+
+def test_using_a_problem_does_not_change_it():
+    mechanism = made(value="jb.catalog.xia2016()")
+    before = identify(jobs_of(mechanism), {})
+    plan_study(sys.modules["mine"].VALUE, jb.RCB(), 100, None).jobs[0].program()
+    assert identify(jobs_of(mechanism), {}) == before
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ({"value": "Plain(threading.Lock())"}, "type lock"),
+        ({"field": "(n for n in [1])"}, "type generator"),
+        ({"reads": "globals()['N']"}, "globals in Rule.index"),
+        ({"reads": "os.environ['BONUS']"}, "os.environ in Rule.index"),
+        ({"value": "functools.reduce(lambda inner, _: [inner], range(5000), 0)"}, "nested too deeply"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_before_any_work(tmp_path, case, words):
+    with pytest.raises(ValueError, match=f"could not tell whether .*{words}"):
+        jb.error_probability(TINY, made(**case), rounds=30, checkpoint=tmp_path / "c")
+    assert not (tmp_path / "c").exists()
+
+
+@pytest.mark.parametrize("case", ["an Enum field", "a global dataclass"])
+def test_a_changed_mechanisms_checkpoint_is_refused_and_left_untouched(tmp_path, case):
+    def open_with(n):
+        with ledger_for(tmp_path / "c", jobs_of(made(n, **CASES[case])), {}, 64):
+            return (tmp_path / "c").read_bytes()
+
+    before = open_with(0)
+    with pytest.raises(ValueError, match="mechanisms differ"):
+        open_with(1)
+    assert open_with(0) == before
