@@ -173,6 +173,7 @@ def test_using_a_problem_does_not_change_it():
         ({"field": "(n for n in [1])"}, "type generator"),
         ({"reads": "globals()['N']"}, "globals in Rule.index"),
         ({"reads": "os.environ['BONUS']"}, "os.environ in Rule.index"),
+        ({"member": "def bonus(self): import os; return os.getenv('BONUS')"}, "os.getenv in Rule.bonus"),
         ({"value": "functools.reduce(lambda inner, _: [inner], range(5000), 0)"}, "nested too deeply"),
     ],
 )

@@ -39,7 +39,8 @@ def references(function: FunctionType) -> dict[str, object]:
                 found[path] = value
             elif step.opname == "IMPORT_NAME":
                 level, names = steps[place - 2].argval, steps[place - 1].argval
-                found |= _imported("." * level + step.argval, names, function.__globals__.get("__package__"))
+                package = function.__globals__.get("__package__")
+                found |= _imported("." * level + step.argval, names, package, code.co_names)
     return found
 
 
@@ -59,12 +60,16 @@ def _through_modules(path: str, value: object, attributes: list[str]) -> tuple[s
     return path, value
 
 
-def _imported(module: str, names: tuple[str, ...] | None, package: str | None) -> dict[str, object]:
-    """What an import statement inside a function gives."""
+def _imported(
+    module: str, names: tuple[str, ...] | None, package: str | None, mentioned: tuple[str, ...]
+) -> dict[str, object]:
+    """What an import statement inside a function gives. `mentioned` is every name in that function."""
     try:
         imported = __import__(importlib.util.resolve_name(module, package), fromlist=names or ())
     except ImportError:
         return {}
-    if not names:
-        return {f"import {module}": imported}
-    return {f"{module}.{name}": getattr(imported, name, None) for name in names}
+    if names:
+        return {f"{module}.{name}": getattr(imported, name, None) for name in names}
+    # The module goes into a local variable, whose uses are not traced, so any attribute that is mentioned may be read.
+    attributes = {f"{module}.{name}": vars(imported)[name] for name in mentioned if name in vars(imported)}
+    return {f"import {module}": imported} | attributes

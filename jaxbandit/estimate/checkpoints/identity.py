@@ -29,7 +29,7 @@ class Content(TypedDict):
     fingerprint: NotRequired[int]  # the `FINGERPRINT_VERSION` of the code that wrote it
     study: Digests
     done: list[list[list[int]]]  # for each group of jobs, the [start, stop] of its finished trials
-    tallies: list[list[dict[str, object]]]  # for each group, one for each job
+    tallies: list[list[dict[str, files.SavedArray]]]  # for each group, one for each job
 
 
 def identify(groups: list[list[Job]], details: dict[str, object]) -> Digests:

@@ -19,7 +19,6 @@ from jaxbandit.estimate.rare import pilots
 from jaxbandit.estimate.rare.ways import ArmModel
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import HostRuns, mean_pulls
-from jaxbandit.problems.laws import Beta
 from jaxbandit.problems.outcomes import factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
@@ -49,8 +48,12 @@ class _Weighed(NamedTuple):
 def check_supported(problem: Problem) -> None:
     check_costs(problem)
     laws = problem.reward, problem.cost
-    if any(isinstance(law, Beta) for law in laws):
-        raise ValueError("importance sampling cannot tilt a Beta law exactly; use method='plain', or a Discrete law")
+    for law in laws:
+        if not law.can_tilt:
+            raise ValueError(
+                f"importance sampling cannot tilt a {type(law).__name__} law exactly; "
+                "use method='plain', or a Discrete law"
+            )
     if not any(law.is_random for law in laws):
         raise ValueError("importance sampling has nothing to tilt when reward and cost are both constant")
     if problem.arms > MAX_ARMS:
