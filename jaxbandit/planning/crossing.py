@@ -118,7 +118,7 @@ class Search:
             jackpot = (reward.largest - reward.mean) / (problem.ratios[best] * cost.mean)
             swing = np.fmax(np.fmax(jackpot, cost.largest[best] / cost.mean[best] - 1), 1)
             # By Chebyshev's inequality, draws that large may be too rare to matter before then.
-            variance = (reward.variance / problem.ratios[best] ** 2 + cost.variance) / cost.mean**2
+            variance = problem.ratio_variances(problem.ratios[best])
             pulls = np.fmin(swing / problem.losses, (variance + variance[best]) / problem.losses**2 / self.target)
         return self.arms * float(pulls[wrong].max(initial=0))
 

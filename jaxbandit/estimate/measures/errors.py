@@ -6,7 +6,8 @@ from jaxbandit.estimate.accumulator import exact_sum, to_fraction
 from jaxbandit.estimate.measures import resolution
 from jaxbandit.estimate.measures.base import Estimate, Figures, Measure, Score, Scores
 from jaxbandit.estimate.tally import HostRuns, trials_in
-from jaxbandit.problems.problem import SAME_RATIO, Problem
+from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.ratios import SAME_RATIO
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job

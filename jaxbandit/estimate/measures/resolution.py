@@ -2,20 +2,18 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from jaxbandit.drivers.phases import Phases
 from jaxbandit.mechanisms.budgeted.greedy import BGreedy, EpsilonFirst
 from jaxbandit.mechanisms.budgeted.ratio_ucb import RatioUCB
-from jaxbandit.problems.laws import Beta, Discrete, Floats, Law
-from jaxbandit.problems.problem import SAME_RATIO, Problem
+from jaxbandit.problems.laws import Law
+from jaxbandit.problems.problem import Problem
+from jaxbandit.problems.ratios import SAME_RATIO
 from jaxbandit.runtime.jobs import Job
 
 # Ratios that differ by less than this share may count as equal: four float32 steps, and the rounding of their sums.
 _TIE = 2.0**-20
-# A Beta table cannot order the draws below this, which all fall in its first cell.
-_TINY = 1e-27
-# The most by which such draws may move the chance that one arm looks better than another.
+# Rounding may move the chance that one arm looks better than another by at most this much.
 _BIAS = 1e-3
 
 
@@ -35,20 +33,16 @@ def check_rivals(job: Job, tolerance: float) -> None:
             f"{1 - ratios[arm] / ratios[best]:.1g} of their size, which 32-bit arithmetic cannot tell apart; "
             "make them equal, or count both as correct with an error's tolerance=1e-4"
         )
-    for role, law in (("reward", problem.reward), ("cost", problem.cost)):
-        if isinstance(law, Beta):
-            fewest = _first_judged(job, shortest)
-            # An arm whose first rewards are tiny may be dropped for good. Other ties are settled by later pulls.
-            near_0 = _bias(law.a, law.b, best, _TINY, _first_dropped(job, fewest) if role == "reward" else fewest)
-            near_1 = _bias(law.b, law.a, best, _TIE / 4, fewest)
-            biased = rivals & (near_0 + near_1 > _BIAS)
-            if biased.any():
-                arm = biased.argmax()
-                raise ValueError(
-                    f"the Beta {role}s of arms {problem.shown(best)} and {problem.shown(arm)} are so often all but "
-                    f"0 or 1 that 32-bit arithmetic cannot tell which of the few pulls of {job.given[0].name} is "
-                    "larger; use a Bernoulli law, a larger a and b, or more pulls of each arm"
-                )
+    fewest = _first_judged(job, shortest)
+    # An arm whose first rewards are tiny may be dropped for good. Other ties are settled by later pulls.
+    for role, law, near_0 in (("reward", problem.reward, _first_dropped(job, fewest)), ("cost", problem.cost, fewest)):
+        biased = rivals & (law.rounding_bias(best, near_0, fewest, _TIE) > _BIAS)
+        if biased.any():
+            raise ValueError(
+                f"the {type(law).__name__} {role}s of arms {problem.shown(best)} and {problem.shown(biased.argmax())} "
+                "are so often all but 0 or 1 that 32-bit arithmetic cannot tell which of the few pulls of "
+                f"{job.given[0].name} is larger; use a Bernoulli law, a larger a and b, or more pulls of each arm"
+            )
 
 
 def _even_share(job: Job, horizon: float) -> float:
@@ -79,7 +73,7 @@ def _too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.bool_]:
     """The arms whose sample ratio lands within rounding of the best arm's, and more often on one side of it."""
     laws = problem.reward, problem.cost
     gaps = abs(1 - problem.ratios / problem.ratios[best])
-    variance = np.sum([law.variance / np.where(law.mean > 0, law.mean, 1) ** 2 for law in laws], 0)
+    variance = problem.ratio_variances(problem.ratios[best])
     noise = np.sqrt((variance + variance[best]) / pulls)
     hardly_varies = (noise < 4 * _TIE) & (gaps < _TIE + 4 * noise)
     # Where the same count of outcomes is likely on both arms, the values' last digits would decide between them.
@@ -91,23 +85,11 @@ def _usually_too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.
     """`_too_close` without the outcomes that a trial seldom meets, for laws with values that 32 bits hardly part."""
 
     def usual(law: Law) -> Law:
-        if not isinstance(law, Discrete):
-            return law
-        values = np.unique(law.values)
-        steps = np.diff(values) / values[1:]
-        if not ((steps > SAME_RATIO) & (steps < 2 * _TIE)).any():
-            return law
-        probs = law.probs * ((law.probs * pulls > 1) | (law.probs == law.probs.max(1, keepdims=True)))
-        return Discrete(law.values, probs / probs.sum(1, keepdims=True))
+        steps = law.value_steps()
+        has_close_values = ((steps > SAME_RATIO) & (steps < 2 * _TIE)).any()
+        return law.without_rare_outcomes(pulls) if has_close_values else law
 
     laws = usual(problem.reward), usual(problem.cost)
     if laws == (problem.reward, problem.cost) or not all(law.mean[best] for law in laws):
         return np.zeros(problem.arms, bool)
     return _too_close(Problem(*laws), best, pulls)
-
-
-def _bias(a: Floats, b: Floats, best: int, edge: float, pulls: float) -> Floats:
-    """For each arm: the chance that all its Beta draws and the best arm's are below `edge`, times how far from a
-    fair coin their true order then is."""
-    unresolved = special.betainc(a, b, edge) ** pulls
-    return unresolved * unresolved[best] * abs(a / (a + a[best]) - 0.5)

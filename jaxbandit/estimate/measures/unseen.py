@@ -96,15 +96,14 @@ def _discounted(row: Row, kind: str, stuck: Floats, rounds: float, chance: float
 def _tempting(problem: Problem, pulls: Floats, named: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The arms that a policy might mistake for the best. Allowing for the very worst arm instead would make the
     interval of a long run several times too wide."""
-    best, top = problem.ratios.argmax(), problem.ratios.max()
-    reward, cost = problem.reward, problem.cost
+    best, reward = problem.ratios.argmax(), problem.reward
     # One lucky reward would put the arm ahead, after as many pulls as it usually gets.
     lucky = reward.largest - reward.mean > pulls * problem.shortfalls
     tempting = named | lucky | problem.correct()
     if tempting.all():
         return tempting
     # Of the rest, the next to be mistaken is the one that trails by the fewest standard deviations.
-    variance = (reward.variance + top**2 * cost.variance) / cost.mean**2
+    variance = problem.ratio_variances(problem.ratios[best])
     closeness = np.sqrt(variance + variance[best]) / np.where(tempting, np.inf, problem.losses)
     closest_first = np.lexsort((problem.losses, -closeness, tempting))
     tempting[closest_first[0]] = True

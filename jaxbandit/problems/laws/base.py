@@ -95,8 +95,25 @@ class Law:
         """A sampler of the values divided by `scale`. Each new shape of its fields compiles a new program."""
         raise TypeError(f"cannot draw from a {type(self).__name__}; use Bernoulli, Beta, Constant or Discrete")
 
+    # What 32-bit arithmetic cannot resolve
+
     def rare_mean(self, rarest: float) -> Floats:
         """[K]: the part of each mean that comes from outcomes which the user gave a probability below `rarest`."""
+        return np.zeros(len(self.mean))
+
+    def value_steps(self) -> Floats:
+        """The gaps between neighbouring values that the user listed, each as a share of the larger value."""
+        return np.empty(0)
+
+    def without_rare_outcomes(self, pulls: float) -> "Law":
+        """The law without those of its listed values that an arm seldom gives in this many pulls."""
+        return self
+
+    def rounding_bias(self, best: int, pulls_near_0: float, pulls_near_1: float, tie: float) -> Floats:
+        """[K]: how far rounding moves the chance that each arm's first pulls look better than those of `best`.
+
+        It does so for a law that crowds against 0 or 1. Means that differ by less than the share `tie` look equal.
+        """
         return np.zeros(len(self.mean))
 
     # Large deviations

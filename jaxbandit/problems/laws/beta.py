@@ -19,6 +19,8 @@ BETA_CELLS = 1024
 _ARMS_AT_ONCE = 256
 # A Gauss rule with this many nodes matches a law's first 63 moments.
 _NODES = 32
+# The table cannot order the draws below this, which all fall in its first cell.
+_TINY = 1e-27
 
 
 @register
@@ -53,6 +55,10 @@ class Beta(Law):
         scale = np.float32(self.scale)
         return BetaSampler(leaf(table, np.uint32), leaf(low / scale, np.float32), leaf(width / scale, np.float32))
 
+    def rounding_bias(self, best: int, pulls_near_0: float, pulls_near_1: float, tie: float) -> Floats:
+        near_0 = _bias_below(self.a, self.b, best, _TINY, pulls_near_0)
+        return near_0 + _bias_below(self.b, self.a, best, tie / 4, pulls_near_1)
+
     def outcomes(self) -> Outcomes:
         """Each arm's Gauss–Jacobi rule."""
         if (self.a + self.b).max() > 1000:
@@ -79,14 +85,22 @@ class BetaSampler(Sampler):
         return low + width * spread
 
 
+def _bias_below(a: Floats, b: Floats, best: int, edge: float, pulls: float) -> Floats:
+    """[K]: the chance that all of an arm's draws and all of the best arm's are below `edge`, times how far from a fair
+    coin their true order then is."""
+    unresolved = special.betainc(a, b, edge) ** pulls
+    return unresolved * unresolved[best] * abs(a / (a + a[best]) - 0.5)
+
+
 def beta_tables(a: Floats, b: Floats) -> list[np.ndarray]:
-    """Flat arrays over arms and cells: the alias table, where a cell's draws start, and how wide they spread."""
+    """Three arrays [K * BETA_CELLS]: the alias table, where each cell's draws start, and how wide they spread."""
     distinct, which = np.unique([a, b], axis=1, return_inverse=True)
     blocks = (_cells(*distinct[:, i : i + _ARMS_AT_ONCE, None]) for i in range(0, distinct.shape[1], _ARMS_AT_ONCE))
     return [np.concatenate(part)[which.ravel()].ravel() for part in zip(*blocks, strict=True)]
 
 
 def _cells(a: Floats, b: Floats) -> tuple[np.ndarray, ...]:
+    """The same three as [arms, BETA_CELLS], for the shapes [arms, 1]."""
     edges = _edges(a, b)
     mass = np.maximum(np.diff(special.betainc(a, b, edges)), 0)
     # The integral of (x − mean) times the density has a closed form, which saves a second incomplete beta function.

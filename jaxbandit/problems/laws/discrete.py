@@ -58,6 +58,15 @@ class Discrete(Law):
     def rare_mean(self, rarest: float) -> Floats:
         return (self.probs * (self.probs < rarest)) @ self.values
 
+    def value_steps(self) -> Floats:
+        values = np.unique(self.values)
+        return np.diff(values) / values[1:]
+
+    def without_rare_outcomes(self, pulls: float) -> Law:
+        is_likeliest = self.probs == self.probs.max(1, keepdims=True)
+        probs = self.probs * ((self.probs * pulls > 1) | is_likeliest)
+        return Discrete(self.values, probs / probs.sum(1, keepdims=True))
+
     @property
     def outcome_count(self) -> float:
         return len(self.values)
