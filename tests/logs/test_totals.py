@@ -155,3 +155,15 @@ def test_a_large_arm_called_total_is_not_left_out_unasked(tmp_path):
     with pytest.raises(ValueError, match=r"line 6: .* could be a row of totals"):
         read(tmp_path, rows)
     assert read(tmp_path, rows, drop_totals=False).names == ("kites", "yoyos", "Total")
+
+
+@pytest.mark.parametrize("label", ["Ukupno", ""])
+def test_last_rows_with_a_blank_that_exceed_their_arms_sums_are_doubted_under_any_label(label):
+    rows = [["Desktop", "On", "tents", 4, 10], ["Desktop", "On", "stoves", 2, 10], ["Phone", "On", "tents", 3, 10]]
+    rows += [["Phone", "On", "stoves", 1, 10], ["Desktop", label, "", 6, 100], ["Phone", label, "", 12, 40]]
+    log = pd.DataFrame(rows, columns=["device", "state", "keyword", "sales", "cost"])
+    columns = {"arm": "device", "reward": "sales", "cost": "cost"}
+    with pytest.raises(ValueError, match=r"row 4: .* could be a row of totals"):
+        jb.read_log(log, **columns)
+    assert jb.read_log(log, **columns, drop_totals=True).ratios == pytest.approx([0.3, 0.2])
+    assert jb.read_log(log, **columns, drop_totals=False).reward.counts.tolist() == [3, 3]

@@ -75,7 +75,9 @@ def of_family(signs: FamilySigns) -> Verdict:
     at_edge, is_hollow, additions = rows.at_edge.all(), rows.is_hollow.all(), rows.additions.sum()
     if not rows.adds_up.all():
         if not signs.has_stem:
-            return Verdict.ORDINARY
+            # An account's totals exceed the sum of the rows when some are hidden, and their label may be unknown.
+            could_be_totals = signs.is_last and is_hollow and rows.covers.all()
+            return Verdict.DOUBTFUL if could_be_totals else Verdict.ORDINARY
         # Of several totals under one word, such as an account's and a network's, some need not add up.
         exact = ~np.isin(signs.labels, signs.labels[~rows.adds_up])
         additions = rows.additions[exact].sum() * (at_edge or exact.mean() > 0.5)
