@@ -45,5 +45,7 @@ from .results.result import Result as Result
 from .results.saved import load as load
 from .runtime.simulate import simulate as simulate
 from .scan.runs import Runs as Runs
+from .scan.trace import trace as trace
+from .scan.trial import loop as loop
 
 __version__: str

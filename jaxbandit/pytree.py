@@ -1,28 +1,38 @@
 """Frozen dataclasses as JAX pytrees."""
 
 import dataclasses
-from collections.abc import Iterable
-from typing import Any, TypeVar, dataclass_transform
+from collections.abc import Hashable, Iterable
+from typing import Annotated, Any, TypeAlias, TypeVar, cast, dataclass_transform
 
 import jax
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike, DTypeLike
 
 T = TypeVar("T")
 
+PyTree: TypeAlias = Annotated[Any, "arrays in containers whose structure a mechanism or a driver chooses"]
 
-def register(cls: type, leaves: list[str], statics: list[str]) -> None:
+
+def leaf(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    """An input of a compiled program. It stays a NumPy array until the call, so that making it compiles nothing."""
+    return cast(Array, np.asarray(values, dtype))
+
+
+def register(cls: type[T], leaves: list[str], statics: list[str]) -> None:
     """Register a dataclass. `jax.tree_util.register_dataclass` will not do: on jax 0.10.2 two classes with the
     same fields can share a `jit` cache entry, and the wrong class's code then runs."""
 
-    def flatten(self: Any) -> tuple[list[Any], tuple[Any, ...]]:
+    def flatten(self: T) -> tuple[list[PyTree], tuple[Hashable, ...]]:
         return [getattr(self, name) for name in leaves], tuple(getattr(self, name) for name in statics)
 
-    def flatten_with_keys(self: Any) -> tuple[list[Any], tuple[Any, ...]]:
+    def flatten_with_keys(self: T) -> tuple[list[PyTree], tuple[Hashable, ...]]:
         children, aux = flatten(self)
         return list(zip(map(jax.tree_util.GetAttrKey, leaves), children, strict=True)), aux
 
-    def unflatten(aux: tuple[Any, ...], children: Iterable[Any]) -> Any:
+    def unflatten(aux: tuple[Hashable, ...], children: Iterable[PyTree]) -> T:
         # JAX passes placeholders as leaves, so the checks in __init__ must not run.
-        self: Any = object.__new__(cls)
+        self = object.__new__(cls)
         vars(self).update(zip(leaves + statics, (*children, *aux), strict=True))
         return self
 
@@ -30,13 +40,13 @@ def register(cls: type, leaves: list[str], statics: list[str]) -> None:
 
 
 def static(**options: Any) -> Any:
-    """A field that is part of the compiled program, not an input to it."""
+    """A field that is part of the compiled program, not an input to it. The options are those of `field`."""
     return dataclasses.field(metadata={"static": True}, **options)
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 def pytree(cls: type[T]) -> type[T]:
-    made: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
-    fields = dataclasses.fields(made)
-    register(made, [f.name for f in fields if not f.metadata], [f.name for f in fields if f.metadata])
-    return made
+    dataclasses.dataclass(frozen=True, eq=False)(cls)
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+    register(cls, [f.name for f in fields if not f.metadata], [f.name for f in fields if f.metadata])
+    return cls

@@ -4,11 +4,10 @@ import jax
 import numpy as np
 from scipy import special
 
-from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.stats import Task
+from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
+from jaxbandit.mechanisms.stats import Amount, Task
 from jaxbandit.problems.laws import Bernoulli
 from jaxbandit.problems.problem import Problem
-from jaxbandit.runtime import jobs
 from jaxbandit.runtime.simulate import simulate
 
 _TRIALS = 2048
@@ -27,8 +26,10 @@ def check_mechanism(mechanism: Mechanism) -> None:
         if not holds:
             raise AssertionError(f"{mechanism!r} {promise}")
 
-    for point in jobs.check_mechanism(mechanism).grid():
-        horizon = {"budget": 40} if point.plans_by == "budget" else {"rounds": max(80, point.least_rounds(4))}
+    for point in check_mechanism_type(mechanism).grid():
+        horizon: dict[str, Amount] = (
+            {"budget": 40} if point.plans_by == "budget" else {"rounds": max(80, point.least_rounds(4))}
+        )
         point.prepare(_AWKWARD, Task(4, **horizon))
         runs, few = (jax.device_get(simulate(_AWKWARD, point, trials=n, **horizon)) for n in (_TRIALS, 16))
         require(runs.ok.all(), "chose no arm, or gave a NaN, where an arm never pays or has cost nothing so far")

@@ -149,4 +149,4 @@ SPECS = (
 def test_a_mutated_mechanism(text):
     with answer_or_own_words():
         study = plan_study(reference_problem("tiny"), parse.mechanism(text.decode(errors="replace")), 100, None)
-        assert all(job.work > 0 for job in study.jobs)
+        assert all(job.estimated_cost > 0 for job in study.jobs)

@@ -90,7 +90,8 @@ def _run(
     mechanisms = [parse.mechanism(spec) for spec in study.mechanism or standard]
     more |= parse.horizons(study.rounds, study.budget) | parse.effort(study.trials, study.precision)
     more |= {
-        name: getattr(study, name) for name in ("seed", "confidence", "chunk_size", "workers", "progress", "checkpoint")
+        name: getattr(study, name)
+        for name in ("seed", "confidence", "driver", "chunk_size", "workers", "progress", "checkpoint")
     }
     more["baseline"] = None if study.baseline is None else parse.mechanism(study.baseline)
     if study.scheduler is None:

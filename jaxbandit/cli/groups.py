@@ -47,6 +47,7 @@ class StudyOptions:
     confidence: o.Confidence = 0.95
     progress: o.Progress = None
     workers: o.Workers = None
+    driver: o.Driver = "auto"
     chunk_size: o.ChunkSize = None
     checkpoint: o.Checkpoint = None
     scheduler: o.Scheduler = None

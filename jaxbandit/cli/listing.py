@@ -1,5 +1,7 @@
 """`jaxbandit list`."""
 
+from collections.abc import Mapping
+
 
 def listing() -> None:
     """The mechanisms and problems that have names."""
@@ -28,7 +30,7 @@ def listing() -> None:
     )
 
 
-def _defaults(settings: dict[str, float]) -> str:
+def _defaults(settings: Mapping[str, object]) -> str:
     return ":".join(
         f"{name}={value if isinstance(value, bool) else format(value, 'g')}" for name, value in settings.items()
     )

@@ -81,6 +81,7 @@ Progress = Annotated[
     bool | None, _option("Output", None, "By default, on a terminal during long runs.", "--progress/--no-progress")
 ]
 Workers = Annotated[int | None, _option("Machine", "N", "Threads. By default, one for each core.")]
+Driver = Annotated[str, _option("Machine", "NAME", "auto, or scan for one pull a step with no short cut.")]
 ChunkSize = Annotated[int | None, _option("Machine", "N", "The most trials in one compiled call.")]
 Out = Annotated[Path | None, _option("Output", "FILE", "Also save the whole result, as .json")]
 Checkpoint = Annotated[Path | None, _option("Machine", "FILE", "Keep the work done here, and resume from it.")]

@@ -1,70 +1,93 @@
-"""The driver for mechanisms that choose an arm for a whole batch of pulls."""
+"""The driver for mechanisms that choose an arm for a whole batch of pulls: one decision for each batch."""
 
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple, Self, cast
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from jaxbandit.drivers import counts
-from jaxbandit.drivers.counts import Counts
-from jaxbandit.drivers.tile import Tile
-from jaxbandit.kernels.choose import arm_numbers
-from jaxbandit.kernels.lanes import materialize, put, take
-from jaxbandit.mechanisms.planned import BatchedMechanism
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.pytree import pytree, static
-from jaxbandit.scan.environment import INIT, STEP, STRIDE, SufficientStats, pull_work
+from jaxbandit.drivers.base import Driver, Setup, pull_cost, while_fuelled
+from jaxbandit.drivers.sums import counts
+from jaxbandit.drivers.sums.base import ManyPulls, Targets
+from jaxbandit.drivers.sums.pulls import PullByPull
+from jaxbandit.kernels.lanes import materialize, put, take, tree_where
+from jaxbandit.mechanisms.batched import BatchedMechanism
+from jaxbandit.pytree import PyTree, leaf, pytree
+from jaxbandit.scan import contract, streams
+from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
 
-Carry = tuple[Any, SufficientStats, Array]
+
+class State(NamedTuple):
+    own: PyTree  # the mechanism's state
+    sums: SufficientStats
+    arm: Array  # [T]: that of the batch under way
+    ok: Array  # [T]
+    before: Array  # the pulls made before that batch
+    within: Array  # the pulls made in it
 
 
 @pytree
-class Batches:
-    rounds: Any
-    warm_up: Any
-    size: Any
-    each: Any  # the work of drawing one batch
-    counted: bool = static()  # whether a batch's sums come from counts of outcomes, and not pull by pull
-    counts: Counts | None = None
+class Batches(Driver):
+    pulls: ManyPulls
 
-    @staticmethod
-    def plan(laws: Any, mechanism: BatchedMechanism, task: Task) -> "Batches":
-        # The warm-up ends where a stride does, and long batches are whole strides, so they stay aligned.
-        warm_up, size = min(1 + STRIDE, task.rounds // task.arms), max(1, task.rounds // mechanism.decisions(task))
-        size = 1 if warm_up <= STRIDE else size if size < STRIDE else size - size % STRIDE
-        pulled, counted = size * pull_work(laws), float(counts.work(laws, True, size))
-        return Batches(
-            np.int32(task.rounds), np.int32(warm_up), np.int32(size), np.float32(min(pulled, counted)), counted < pulled
-        )
+    @classmethod
+    def plan(cls, setup: Setup) -> Self:
+        size, laws = int(setup.plans[0].size), setup.laws
+        pulled, counted = size * pull_cost(laws), float(counts.cost_of(laws, True, size))
+        # A memory of each arm needs the samples in their order.
+        if counted < pulled and not setup.behaviour.remembers:
+            return cls(_trial_cost(setup, size, counted), counts.Counts.plan(laws, True, size))
+        return cls(_trial_cost(setup, size, pulled), PullByPull(pull_cost(laws)))
 
-    def with_tables(self, laws: Any) -> "Batches":
-        return replace(self, counts=Counts.of(laws, True, self.size)) if self.counted else self
+    def with_tables(self, setup: Setup) -> Self:
+        return replace(self, pulls=self.pulls.with_tables(setup.laws))
 
-    def work(self, arms: int) -> float:
-        return float(self.rounds / self.size * (self.each + 20 + 3 * arms))
+    def start(self, loop: Loop) -> State:
+        trial, environment = loop.init(), loop.environment
 
-    def run(self, tile: Tile) -> Runs:
-        arms, bits, task = tile.arms, tile.bits, Task(tile.arms.count, self.rounds)
-        sums = arms.unpulled(bits)
-        sums = tile.repeat(
-            self.warm_up, arms.count, lambda _, sums: arms.pull(sums, bits, arm_numbers(sums.pulls)), sums
-        )
-        made = self.warm_up * arms.count
+        def sweep(_: Array, sums: SufficientStats) -> SufficientStats:
+            return loop.add_all(sums, environment.draw(sums, loop.bits, environment.every_arm, 1))
 
-        def batch(i: Array, carry: Carry) -> Carry:
-            state, sums, ok = carry
-            t = made + i * self.size + 1
-            state, wanted = tile.mechanism.step(state, arms.stats(sums, t), bits.fork(STEP).at(t), task)
-            arm, size = materialize(jnp.clip(wanted, 0, arms.count - 1)), jnp.minimum(self.size, self.rounds - t + 1)
+        sums, ok = lax.fori_loop(jnp.int32(0), loop.plan.warm_up, sweep, trial.sums), jnp.ones(loop.bits.shape, bool)
+        return State(trial.state, sums, trial.last_arm, ok, loop.plan.warm_up * environment.arms, jnp.int32(0))
 
-            own = materialize(take(sums, arm))
-            own = tile.pull_many(own, arm, size) if self.counts is None else self.counts.add(tile, own, arm, size)
-            return state, put(sums, arm, own), ok & (arm == wanted)
+    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        rounds = loop.stopping.rounds
 
-        start = tile.mechanism.init(task, bits.fork(INIT)), sums, jnp.ones(bits.shape, bool)
-        end = tile.repeat(-((made - self.rounds) // self.size), 3 * arms.count + self.each, batch, start)
-        return jax.tree.map(lambda x: x[None], tile.finish(*end))
+        def batch(state: State, fuel: Array) -> tuple[State, Array]:
+            # A batch that was paused keeps its arm.
+            own, arm, ok = tree_where(state.within == 0, _decide(loop, state), (state.own, state.arm, state.ok))
+            arm, size = materialize(arm), jnp.minimum(loop.plan.size, rounds - state.before)
+            # A batch begins where a stride does, as if its arm had had one pull.
+            sums, made, fuel = self.pulls.add(
+                loop, materialize(take(state.sums, arm)), Targets(arm), 1 + state.within, 1 + size, fuel
+            )
+            is_over = made == 1 + size
+            place = state.before + is_over * size, ~is_over * (made - 1)
+            return State(own, put(state.sums, arm, sums), arm, ok, *place), fuel - _decision_cost(loop.environment.arms)
+
+        return while_fuelled(lambda state: state.before < rounds, batch, state, fuel)
+
+    def finish(self, loop: Loop, state: State) -> Runs:
+        return loop.report(state.own, state.sums, state.ok)
+
+
+def _decide(loop: Loop, state: State) -> tuple[PyTree, Array, Array]:
+    """The mechanism's next state, its arm, and whether it has always named one."""
+    t, task = state.before + 1, loop.task(loop.stopping.start(loop.bits.shape))
+    stats, bits = loop.environment.stats(state.sums, t), loop.bits.on(streams.STEP).at(t)
+    decision = cast(BatchedMechanism, loop.mechanism).choose_batch(state.own, stats, bits, task)
+    own, wanted = contract.checked_step(loop.mechanism, decision, state.own, bits)
+    arm = jnp.clip(wanted, 0, loop.environment.arms - 1)
+    return own, arm, state.ok & (arm == wanted)
+
+
+def _decision_cost(arms: int) -> int:
+    return 20 + 3 * arms
+
+
+def _trial_cost(setup: Setup, size: int, batch_cost: float) -> Array:
+    return leaf(setup.rounds[0] / size * (batch_cost + _decision_cost(setup.arms)), np.float32)

@@ -1,51 +1,50 @@
-"""The driver for a local index that is retuned a few times: one block merge for each epoch."""
+"""The block merge for a local index that is retuned a few times. Each epoch's levels follow those of the one before."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Self, cast
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from jaxbandit.drivers.merge import Front, Merge
-from jaxbandit.drivers.tile import Tile
-from jaxbandit.kernels import choose, over_arms
-from jaxbandit.mechanisms.planned import RetunedMechanism
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.pytree import pytree
-from jaxbandit.scan.environment import INIT, SufficientStats
-from jaxbandit.scan.runs import Runs
+from jaxbandit.drivers.base import Setup, pull_cost
+from jaxbandit.drivers.indices import Indices
+from jaxbandit.drivers.merge import Front, Merge, State, plan_levels, used_first
+from jaxbandit.kernels.over_arms import LEAST
+from jaxbandit.mechanisms.retuned import RetunedMechanism, Tuning
+from jaxbandit.pytree import leaf, pytree
+from jaxbandit.scan.loop import Loop
+
+_NO_EPOCH = -1
+# The cost of retuning, for each arm.
+_RETUNING_COST = 10.0
 
 
 @pytree
-class Epochs:
-    rounds: Any
-    count: Any  # of epochs that have any pulls. These come first, and the arrays keep one shape for every horizon.
-    numbers: Any  # [epochs]
-    merges: Merge  # leaves [epochs, ...]
+class Epochs(Merge):
+    begins: Array  # [1, levels]: the epoch that each level begins, if any
 
-    @staticmethod
-    def plan(mechanism: RetunedMechanism, task: Task) -> "Epochs":
-        lengths = np.diff([task.arms, *mechanism.epochs(task)])
-        numbers = np.argsort(lengths == 0, kind="stable").astype(np.int32)
-        plans = {length: Merge.plan(task.arms, [task.arms + length]) for length in set(lengths)}
-        merges = jax.tree.map(lambda *x: np.stack(x), *map(plans.get, lengths[numbers]))
-        return Epochs(np.int32(task.rounds), np.int32(np.count_nonzero(lengths)), numbers, merges)
+    @classmethod
+    def plan(cls, setup: Setup) -> Self:
+        lengths = np.diff(setup.plans[0]).tolist()
+        plans = {length: plan_levels(setup.arms, np.array([length])) for length in set(lengths)}
+        sizes, commits = (np.vstack([plans[length][part] for length in lengths]) for part in (0, 1))
+        is_first = (commits > 0) & ((commits > 0).cumsum(1) == 1)
+        begins = np.where(is_first, np.arange(len(lengths))[:, None], _NO_EPOCH)
+        cost = sum(plans[length][2] + _RETUNING_COST * setup.arms for length in lengths if length)
+        sizes_of, begins_of, commits_of = used_first(commits.reshape(1, -1), sizes.ravel(), begins.ravel())
+        estimated_cost = leaf(cost * pull_cost(setup.laws), np.float32)
+        return cls(estimated_cost, sizes_of, commits_of, largest=leaf(0, np.int32), is_aligned=False, begins=begins_of)
 
-    def work(self, arms: int) -> float:
-        return Merge(None, self.merges.sizes[:, None], self.merges.commits).work(arms) + 10.0 * arms * self.count
+    def rule(self, loop: Loop, own: Tuning) -> tuple[Indices, Array]:
+        return Indices(cast(RetunedMechanism, loop.mechanism).rule(own.setting), loop.environment), own.order
 
-    def run(self, tile: Tile) -> Runs:
-        arms, task = tile.arms, Task(tile.arms.count, self.rounds)
-        order = choose.random_order(arms.count, tile.bits.fork(INIT))
+    def begin_level(self, loop: Loop, state: State) -> State:
+        epoch, sums = self.begins[0, state.level], state.done.sums
 
-        def epoch(i: Array, carry: tuple[SufficientStats, Array]) -> tuple[SufficientStats, Array]:
-            sums, ok = carry
-            tuned = replace(tile, mechanism=tile.mechanism.retune(arms.stats(sums, None), self.numbers[i], task))
-            merge = jax.tree.map(lambda x: x[i], self.merges)
-            _, front = merge.levels(tuned, order, Front.at(sums), merge.commits[0], aligned=False)
-            return front.sums, ok & (front.lowest != over_arms.LEAST).all(0)
+        def retune() -> tuple[Array, Array, Array]:
+            stats, task = loop.environment.stats(sums), loop.task(loop.stopping.start(loop.bits.shape))
+            setting = cast(RetunedMechanism, loop.mechanism).retune(stats, epoch, task)
+            return setting, Front.at(sums).lowest, state.ok & (state.done.lowest != LEAST).all(0)
 
-        end = tile.repeat(self.count, self.rounds, epoch, (arms.opened(tile.bits), jnp.ones(tile.bits.shape, bool)))
-        return jax.tree.map(lambda x: x[None], tile.finish((), *end))
+        unchanged = state.own.setting, state.done.lowest, state.ok
+        setting, lowest, ok = lax.cond((epoch != _NO_EPOCH) & (state.looked == 0), retune, lambda: unchanged)
+        return state._replace(own=state.own._replace(setting=setting), done=Front(sums, lowest), ok=ok)

@@ -4,126 +4,188 @@ Let M(s) be the lowest index that an arm has shown before its pull s. Always pul
 pulls in falling order of M. So look a block of b pulls ahead on every arm, commit the block whose M is highest, and
 look further on that arm alone. At that moment each rival has at most b − 1 uncommitted pulls that rank higher, so
 with L rounds left, ⌊(L − (K − 1)(b − 1)) / b⌋ commits are certain to lie inside the true run. Smaller and smaller
-blocks, down to single pulls, then end on exactly the plain scan's state.
+blocks, down to single pulls, then end on exactly the loop's state.
 """
 
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self, cast
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import NDArray
 
-from jaxbandit.drivers.tile import Tile, each_horizon
-from jaxbandit.kernels import choose, over_arms
+from jaxbandit.drivers.base import Driver, Setup, pull_cost, steps_within, while_fuelled
+from jaxbandit.drivers.indices import Indices
+from jaxbandit.kernels import choose
 from jaxbandit.kernels.interleaved import Interleaved
-from jaxbandit.kernels.lanes import tree_where
+from jaxbandit.kernels.lanes import STRIDE, tree_where
+from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
 from jaxbandit.kernels.tournament import Tournament
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.pytree import pytree
-from jaxbandit.scan.environment import INIT, STRIDE, SufficientStats
+from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.pytree import PyTree, leaf, pytree, static
+from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
 
 # Block sizes after the first, which is chosen for the horizon. Each divides those before, so blocks stay aligned.
 _SIZES = 2048, 512, 128, 32, 8, 4, 2, 1
+_FIRST_SIZES = [STRIDE << doublings for doublings in range(10)]
 
 
 class Front(NamedTuple):
     """How far each arm has got."""
 
     sums: SufficientStats
-    lowest: Array  # M, as an int32 key
+    lowest: Array  # M, as a sort key
 
     @staticmethod
     def at(sums: SufficientStats) -> "Front":
-        return Front(sums, jnp.full(sums.pulls.shape, over_arms.MOST, jnp.int32))
+        return Front(sums, jnp.full(sums.pulls.shape, MOST, jnp.int32))
+
+
+class State(NamedTuple):
+    """A *level* is a run of commits with one block size."""
+
+    own: PyTree  # the mechanism's state
+    done: Front  # the committed pulls
+    ahead: Front  # a block further on each arm
+    shared: Front | None  # after the level of the largest blocks, from which a later horizon goes on
+    ok: Array  # [T]
+    level: Array
+    looked: Array  # how far this level has looked ahead on every arm
+    committed: Array  # how many blocks it has committed
 
 
 @pytree
-class Merge:
-    rounds: Any  # [H], rising
-    sizes: Any  # [levels]
-    commits: Any  # [H, levels]. The first level goes on from the horizon before; the others finish a copy of it.
+class Merge(Driver):
+    sizes: Array  # [H, levels]
+    commits: Array  # [H, levels]. The levels that have none come last, and there is always one such.
+    largest: Array  # the size of block with which each horizon goes on from the one before
+    is_aligned: bool = static()  # whether every block begins where a stride does
 
-    @staticmethod
-    def plan(arms: int, horizons: list[int]) -> "Merge":
-        plans = (Merge._starting_with(STRIDE << j, arms, np.array(horizons, np.int32)) for j in range(10))
-        return min(plans, key=lambda plan: plan.work(arms))
+    @classmethod
+    def plan(cls, setup: Setup) -> Self:
+        sizes, commits, cost = plan_levels(setup.arms, np.array(setup.rounds) - setup.arms)
+        sizes_of, commits_of = used_first(commits, sizes)
+        return cls(
+            leaf(cost * pull_cost(setup.laws), np.float32), sizes_of, commits_of, leaf(sizes[0]), is_aligned=True
+        )
 
-    @staticmethod
-    def _starting_with(top: int, arms: int, rounds: np.ndarray) -> "Merge":
-        sizes = np.array([top, *_SIZES], np.int32)
-        left, commits = rounds - arms, np.zeros((len(rounds), len(sizes)), np.int32)
-        for level, size in enumerate(sizes):
-            if level == 0 or size < top:
-                commits[:, level] = np.maximum(0, (left - (arms - 1) * (size - 1)) // size)
-                left -= commits[:, level] * size
-        commits[:, 0] = np.diff(commits[:, 0], prepend=0)
-        return Merge(rounds, sizes, commits)
+    @property
+    def fewest_lanes(self) -> int:
+        # It touches one arm at a time, so the others need not be in the cache.
+        return 160
 
-    def work(self, arms: int) -> float:
-        primed = np.where(self.commits > 0, arms * (self.sizes + 4.0), 0)
-        return float((primed + self.commits * (self.sizes + float(_commit_work(arms)))).sum())
+    def rule(self, loop: Loop, own: PyTree) -> tuple[Indices, Array]:
+        """The index to follow, and the order [K, T] that breaks its ties."""
+        return Indices(cast(IndexMechanism, loop.mechanism), loop.environment), own
 
-    def run(self, tile: Tile) -> Runs:
-        arms, bits = tile.arms, tile.bits
-        order = tile.mechanism.init(Task(arms.count, self.rounds[-1]), bits.fork(INIT))
+    def begin_level(self, loop: Loop, state: State) -> State:
+        return state
 
-        def run_to(shared: Front, commits: Array) -> tuple[Front, Runs]:
-            shared, front = self.levels(tile, order, shared, commits, aligned=True)
-            # A NaN ranks last, so an arm that reaches one stays there, unless it is committed and so enters M.
-            sound = (front.lowest != over_arms.LEAST) & tile.index_is_own(front.sums, None)
-            return shared, tile.finish(order, front.sums, sound.all(0))
+    def start(self, loop: Loop) -> State:
+        trial, environment, zero = loop.init(), loop.environment, jnp.int32(0)
+        front = Front.at(loop.add_all(trial.sums, environment.draw(trial.sums, loop.bits, environment.every_arm, 1)))
+        shared = front if len(self.commits) > 1 else None
+        return State(trial.state, front, front, shared, jnp.ones(loop.bits.shape, bool), zero, zero, zero)
 
-        return each_horizon(run_to, Front.at(arms.opened(bits)), self.commits)
+    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        sizes, commits, arms = self.sizes[horizon], self.commits[horizon], loop.environment.arms
 
-    def levels(self, tile: Tile, order: Array, start: Front, commits: Array, aligned: bool) -> tuple[Front, Front]:
-        """The front after the first level, and after the last."""
-        needed = jnp.flatnonzero(commits, size=len(commits)).astype(jnp.int32)
+        def level(state: State, fuel: Array) -> tuple[State, Array]:
+            size, state = sizes[state.level], self.begin_level(loop, state)
+            indices, order = self.rule(loop, state.own)
+            look_ahead = partial(_look_ahead, loop, indices, self.is_aligned)
 
-        def level(i: Array, fronts: tuple[Front, Front]) -> tuple[Front, Front]:
-            front = _merge(tile, order, fronts[1], aligned, self.sizes[needed[i]], commits[needed[i]])
-            return tree_where(needed[i] == 0, front, fronts[0]), front
-
-        return lax.fori_loop(jnp.int32(0), (commits > 0).sum(dtype=jnp.int32), level, (start, start))
-
-
-def _merge(tile: Tile, order: Array, front: Front, aligned: bool, size: Array, commits: Array) -> Front:
-    """Commit `commits` blocks of `size` pulls."""
-    arms = tile.arms
-
-    def look_ahead(block: Front, arm: Array) -> Front:
-        def stride(count: int, wanted: Any, _: Array, block: Front) -> Front:
-            """The first `wanted` of the next `count` pulls."""
-            sums, shown = block.sums, []
-            for j, (reward, cost) in enumerate(arms.draw(sums, tile.bits, arm, count, aligned)):
-                shown.append(jnp.where(j < wanted, tile.own_index(sums, None), jnp.inf))
-                sums = arms.add(sums, reward, cost, jnp.int32(j < wanted))
-            return Front(
-                sums, jnp.minimum(block.lowest, over_arms.to_sort_key(reduce(jnp.minimum, shown), nan=over_arms.LEAST))
+            pulls = jnp.minimum(size - state.looked, STRIDE * jnp.minimum(steps_within(fuel, STRIDE * arms), size))
+            ahead = look_ahead(
+                pulls, tree_where(state.looked == 0, state.done, state.ahead), loop.environment.every_arm
             )
+            looked, fuel = state.looked + pulls, fuel - pulls.astype(jnp.float32) * arms
 
-        whole = partial(stride, STRIDE, STRIDE)
-        if arm.ndim > 1:  # On all the arms at once, it can be long enough to need to listen for Ctrl-C.
-            block = tile.repeat(size // STRIDE, STRIDE * arms.count, whole, block)
-        else:
-            block = lax.fori_loop(jnp.int32(0), size // STRIDE, whole, block)
-        # Flips come eight to a hash, so it is quicker to draw a few too many than to draw them singly.
-        steps, short = (jnp.int32(size < STRIDE), (4, size)) if arms.flips_only else (size % STRIDE, (1, 1))
-        return lax.fori_loop(jnp.int32(0), steps, partial(stride, *short), block)
+            cost = (size + _commit_cost(arms)).astype(jnp.float32)
+            count = (looked == size) * jnp.minimum(commits[state.level] - state.committed, steps_within(fuel, cost))
+            done, ahead = _commit(partial(look_ahead, size), order, state.done, ahead, count)
+            committed, fuel = state.committed + count, fuel - count.astype(jnp.float32) * cost
+
+            goes_on = committed < commits[state.level]
+            shared = state.shared and tree_where(size == self.largest, done, state.shared)
+            place = state.level + ~goes_on, looked * goes_on, committed * goes_on
+            return State(state.own, done, ahead, shared, state.ok, *place), fuel
+
+        return while_fuelled(lambda state: commits[state.level] > 0, level, state, fuel)
+
+    def finish(self, loop: Loop, state: State) -> Runs:
+        indices, _ = self.rule(loop, state.own)
+        # A NaN ranks last, so an arm that reaches one stays there, unless it is committed and so enters M.
+        is_sound = (state.done.lowest != LEAST) & indices.are_local(state.done.sums)
+        return loop.report(state.own, state.done.sums, state.ok & is_sound.all(0))
+
+    def rewind(self, loop: Loop, state: State) -> State:
+        assert state.shared is not None
+        return state._replace(done=state.shared, level=jnp.int32(0))
+
+
+def _look_ahead(loop: Loop, indices: Indices, is_aligned: bool, pulls: Array, front: Front, arm: Array) -> Front:
+    """The front of `arm` after more `pulls`, which are whole strides or else fewer than one."""
+
+    def stride(count: int, wanted: Array | None, _: Array, front: Front) -> Front:
+        """The next `count` pulls, or the first `wanted` of them."""
+        sums, shown = front.sums, []
+        for place, (reward, cost) in enumerate(loop.environment.draw(sums, loop.bits, arm, count, is_aligned)):
+            index, is_made = indices.alone(sums), None if wanted is None else place < wanted
+            shown.append(index if is_made is None else jnp.where(is_made, index, jnp.inf))
+            sums = loop.add(sums, reward, cost, is_made)
+        return Front(sums, jnp.minimum(front.lowest, to_sort_key(reduce(jnp.minimum, shown), nan=LEAST)))
+
+    front, rest = lax.fori_loop(jnp.int32(0), pulls // STRIDE, partial(stride, STRIDE, None), front), pulls % STRIDE
+    if loop.environment.is_binary:
+        # Eight such pulls come from one hash, so it is quicker to draw a few too many than to draw them singly.
+        return lax.fori_loop(jnp.int32(0), jnp.int32(rest > 0), partial(stride, STRIDE // 2, rest), front)
+    return lax.fori_loop(jnp.int32(0), rest, partial(stride, 1, None), front)
+
+
+def _commit(look_ahead: partial[Front], order: Array, done: Front, ahead: Front, count: Array) -> tuple[Front, Front]:
+    """Commit the best block and look further on its arm, `count` times."""
 
     def commit(_: Array, carry: tuple[Interleaved, Tournament]) -> tuple[Interleaved, Tournament]:
-        blocks, tournament = carry
+        fronts, tournament = carry
         rank = tournament.leader()
-        _, done = blocks.take(arm := choose.arm_of(rank))
+        arm = choose.arm_of(rank)
+        _, done = fronts.take(arm)
         ahead = look_ahead(done, arm)
-        return blocks.put(arm, (done, ahead)), tournament.replay(ahead.lowest, rank)
+        return fronts.put(arm, (done, ahead)), tournament.replay(ahead.lowest, rank)
 
-    ahead = look_ahead(front, choose.arm_numbers(order))
-    start = Interleaved.of((front, ahead)), Tournament.of(ahead.lowest, order)
-    return tile.repeat(commits, size + _commit_work(arms.count), commit, start)[0].tree(order.shape)[0]
+    start = Interleaved.of((done, ahead)), Tournament.of(ahead.lowest, order)
+    return lax.fori_loop(jnp.int32(0), count, commit, start)[0].tree(order.shape)
 
 
-def _commit_work(arms: int) -> int:
-    """About how many pulls take as long as choosing and storing one block."""
+def plan_levels(arms: int, pulls: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int32], float]:
+    """The cheapest block sizes [levels] and commits [H, levels] that make each of these rising numbers of pulls, and
+    their cost. The first level goes on from the horizon before, and the others finish a copy of it."""
+
+    def starting_with(largest: int) -> tuple[NDArray[np.int32], NDArray[np.int32], float]:
+        sizes = np.array([largest, *_SIZES], np.int32)
+        left, commits = pulls, np.zeros((len(pulls), len(sizes)), np.int32)
+        for level, size in enumerate(sizes.tolist()):
+            if level == 0 or size < largest:
+                commits[:, level] = np.maximum(0, (left - (arms - 1) * (size - 1)) // size)
+                left = left - commits[:, level] * size
+        commits[:, 0] = np.diff(commits[:, 0], prepend=0)
+        looking_ahead = np.where(commits > 0, arms * (sizes + 4.0), 0)
+        return sizes, commits, float((looking_ahead + commits * (sizes + float(_commit_cost(arms)))).sum())
+
+    return min(map(starting_with, _FIRST_SIZES), key=lambda plan: plan[2])
+
+
+def used_first(commits: NDArray[np.int32], *others: NDArray[np.int32]) -> list[Array]:
+    """The `others` and then the `commits` [H, levels], with the levels that commit nothing last, and one more such."""
+    order = np.argsort(commits == 0, axis=1, kind="stable")
+    moved = (np.take_along_axis(np.broadcast_to(table, order.shape), order, 1) for table in (*others, commits))
+    return [leaf(np.pad(table, [(0, 0), (0, 1)]), np.int32) for table in moved]
+
+
+def _commit_cost(arms: int) -> int:
+    """The cost of choosing and storing one block."""
     return 12 + min(arms // 5, 3 * arms.bit_length())

@@ -1,105 +1,164 @@
 """The driver for scheduled mechanisms, which need only the sums of each phase."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.drivers.phase_sums import PhaseSums
-from jaxbandit.drivers.tile import Tile, each_horizon
+from jaxbandit.drivers.base import Driver, Setup, pull_cost, while_fuelled
+from jaxbandit.drivers.sums import counts
+from jaxbandit.drivers.sums.base import ManyPulls, Targets
+from jaxbandit.drivers.sums.binomial import BinomialSums
+from jaxbandit.drivers.sums.pulls import PullByPull
 from jaxbandit.kernels import choose
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
-from jaxbandit.mechanisms.base import has_own
-from jaxbandit.mechanisms.planned import ScheduledMechanism
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.pytree import pytree
-from jaxbandit.scan.environment import INIT, STEP, SufficientStats
+from jaxbandit.mechanisms.scheduled import ScheduledMechanism
+from jaxbandit.mechanisms.structure import declares
+from jaxbandit.pytree import PyTree, leaf, pytree, static
+from jaxbandit.scan import streams
+from jaxbandit.scan.environment import SufficientStats, is_binary
+from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
 
 # Once only a third of the rows hold arms that are still in the running, the others are set aside. Each such stage is
-# compiled separately, which is not worth it for a few rows.
-_SHRINK, _FEWEST_ROWS = 3, 20
+# compiled separately, which is not worth it for a few rows or for two phases.
+_SHRINK, _FEWEST_ROWS, _FEWEST_PHASES = 3, 20, 3
+# The cost of ending a phase, for each row.
+_RANKING_COST = 3.0
 
 
-class Plan(NamedTuple):
-    """Leaves [H, ...], with the horizons rising."""
-
-    rounds: Any
-    live: Any  # [H, phases + 1]: how many arms a phase pulls, and 0 after the last
-    lengths: Any  # [H, phases]: how often. The first phase goes on from the horizon before; the others finish a copy.
-
-
-class Rows(NamedTuple):
+class State(NamedTuple):
+    own: PyTree  # the mechanism's state
     sums: SufficientStats
-    state: Any
-    active: Array
+    shared: SufficientStats | None  # after the first phase, from which a later horizon goes on
+    phase: Array
+    made: Array  # the pulls of an arm that has been active in every phase
+    kept: tuple[Array, ...]  # [rows, T] for each later stage: its rows' places in the stage before
 
 
 @pytree
-class Phases:
-    plans: Plan
-    draws: PhaseSums
+class Phases(Driver):
+    pulls: ManyPulls
+    stages: tuple[int, ...] = static()  # how many rows each later stage has
+    shares_horizons: bool = static()
+    sums_at_once: bool = static()
+
+    @classmethod
+    def plan(cls, setup: Setup) -> Self:
+        live = np.array([schedule.live[:-1] for schedule in setup.plans])
+        lengths = np.array([schedule.lengths for schedule in setup.plans])
+        lengths[:, 0] = np.diff(lengths[:, 0], prepend=0)
+        eliminates, rows, stages = declares(setup.mechanism, "eliminates"), setup.arms, []
+        while eliminates and lengths.shape[1] >= _FEWEST_PHASES and rows // _SHRINK >= _FEWEST_ROWS:
+            stages.append(rows := rows // _SHRINK)
+        pulled = (live * lengths.astype(float)).sum() * pull_cost(setup.laws)
+        pulls, cost = _sums_at_once(setup, live[0], lengths[0], pulled) if _has_few_outcomes(setup) else (None, pulled)
+        return cls(
+            leaf(_RANKING_COST * live.sum() + cost, np.float32),
+            pulls or PullByPull(pull_cost(setup.laws), is_aligned=eliminates),
+            tuple(stages),
+            shares_horizons=len(live) > 1,
+            sums_at_once=pulls is not None,
+        )
 
     @staticmethod
-    def plan(laws: Any, mechanism: ScheduledMechanism, tasks: list[Task]) -> "Phases":
-        schedules = [mechanism.schedule(task) for task in tasks]
-        if mechanism.skips_empty_phases and not has_own(mechanism, "step"):
-            # They move to the end, so that every horizon has the same shape.
-            schedules = [sorted(((live * bool(n), n) for live, n in one), reverse=True) for one in schedules]
-        live, lengths = np.array(schedules, np.int32).transpose(2, 0, 1)
-        lengths[:, 0] = np.diff(lengths[:, 0], prepend=0)
-        plans = Plan(np.array([task.rounds for task in tasks], np.int32), np.pad(live, [(0, 0), (0, 1)]), lengths)
-        return Phases(plans, PhaseSums.plan(laws, live, lengths))
+    def can_share_horizons(setup: Setup) -> bool:
+        """Each horizon has its own schedule, and only the first phase is shared."""
+        firsts, shapes = ([part(schedule.lengths) for schedule in setup.plans] for part in (lambda x: x[0], len))
+        # Sums drawn at once cost about the same at any horizon, and sharing them would tie a row to its neighbours.
+        return not _has_few_outcomes(setup) and firsts == sorted(firsts) and len(set(shapes)) == 1
 
-    def with_tables(self, laws: Any) -> "Phases":
-        return replace(self, draws=self.draws.with_tables(laws, self.plans.live[0, :-1], self.plans.lengths[0]))
+    def with_tables(self, setup: Setup) -> Self:
+        return replace(self, pulls=self.pulls.with_tables(setup.laws))
 
-    def work(self, arms: int) -> float:
-        return 3.0 * self.plans.live.sum() + float(self.draws.work)
+    @property
+    def draws_sums_at_once(self) -> bool:
+        return self.sums_at_once
 
-    def run(self, tile: Tile) -> Runs:
-        def run_to(shared: SufficientStats, plan: Plan) -> tuple[SufficientStats, Runs]:
-            task, everyone = Task(tile.arms.count, plan.rounds, top=tile.top), jnp.ones(shared.pulls.shape, bool)
-            start = Rows(shared, tile.mechanism.init(task, tile.bits.fork(INIT)), everyone)
-            shared, end = self._stage(tile, task, plan, jnp.int32(0), choose.arm_numbers(everyone), start)
-            return shared, tile.finish(end.state, end.sums, everyone[0])
+    def start(self, loop: Loop) -> State:
+        trial, zero = loop.init(), jnp.int32(0)
+        kept = tuple(jnp.zeros((rows, *loop.bits.shape), jnp.int32) for rows in self.stages)
+        return State(trial.state, trial.sums, trial.sums if self.shares_horizons else None, zero, zero, kept)
 
-        return each_horizon(run_to, tile.arms.unpulled(tile.bits), self.plans)
+    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        if self.shares_horizons:
+            state = state._replace(own=tree_where(state.phase == 0, loop.init().state, state.own))
+        return self._stage(loop, loop.environment.every_arm, loop.plan.live[state.phase], state, fuel)
 
-    def _stage(
-        self, tile: Tile, task: Task, plan: Plan, first: Array, arm: Array, rows: Rows
-    ) -> tuple[SufficientStats, Rows]:
-        """Run the phases from `first` on, with a row for each `arm`. Also returns the sums after phase 0."""
-        shrinks = tile.mechanism.eliminates and not has_own(tile.mechanism, "init", "step")
-        fewer = len(arm) // _SHRINK if shrinks and len(arm) // _SHRINK >= _FEWEST_ROWS else 0
+    def finish(self, loop: Loop, state: State) -> Runs:
+        return loop.report(state.own, state.sums, jnp.ones(loop.bits.shape, bool))
 
-        def phase(carry: tuple[Array, SufficientStats, Rows]) -> tuple[Array, SufficientStats, Rows]:
-            i, shared, (sums, state, active) = carry
-            sums = self.draws.add(tile, sums, arm, active, plan.live[i], plan.lengths[i], i)
-            stats, now = (
-                tile.arms.stats(sums, None),
-                replace(task, live=plan.live[i], kept=jnp.maximum(plan.live[i + 1], 1)),
-            )
-            state, active = tile.mechanism.step(state, stats, tile.bits.fork(STEP).at(i), now)
-            return i + 1, tree_where(i == 0, sums, shared), Rows(sums, state, active)
+    def rewind(self, loop: Loop, state: State) -> State:
+        assert state.shared is not None
+        return state._replace(sums=state.shared, phase=jnp.int32(0), made=loop.plan.lengths[0])
 
-        work = len(arm) + self.draws.work / len(plan.lengths)
-        first, shared, rows = tile.repeat_while(
-            lambda at: plan.live[at[0]] > fewer, work, phase, (first, rows.sums, rows)
+    def _stage(self, loop: Loop, arm: Array, live_at_pause: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        """Run the phases with a row for each `arm`, and hand over to the next stage once its rows are enough."""
+        fewer = len(state.kept[0]) if state.kept else 0
+        state, fuel = while_fuelled(
+            lambda state: loop.plan.live[state.phase] > fewer,
+            lambda state, fuel: self._phase(loop, arm, state, fuel),
+            state,
+            fuel,
         )
         if not fewer:
-            return shared, rows
-        kept = materialize(_active_first(rows.active)[:fewer])
+            return state, fuel
+        # Ties are broken by row, so a stage that was paused must keep the rows that it had.
+        kept = materialize(
+            jnp.where(live_at_pause <= fewer, state.kept[0], _active_first(_active(loop, arm, state))[:fewer])
+        )
+        rows = state.own, state.sums
+        (own, sums), arm = materialize(
+            _by_arm(lambda leaf: take(leaf, kept), (rows, jnp.broadcast_to(arm, state.sums.pulls.shape)))
+        )
+        later, fuel = self._stage(
+            loop, arm, live_at_pause, State(own, sums, None, state.phase, state.made, state.kept[1:]), fuel
+        )
+        own, sums = _by_arm(lambda leaf, part: put(leaf, kept, part), rows, (later.own, later.sums))
+        return State(own, sums, state.shared, later.phase, later.made, (kept, *later.kept)), fuel
 
-        def by_arm(change: Any, *trees: Any) -> Any:
-            return jax.tree.map(lambda *x: change(*x) if x[0].ndim == 2 else x[-1], *trees)
+    def _phase(self, loop: Loop, arm: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        phase, lengths = loop.plan.phase(state.phase), loop.plan.lengths
+        wanted = jnp.where(jnp.arange(len(lengths)) <= phase.number, lengths, 0).sum(dtype=jnp.int32)
+        targets = Targets(arm, _active(loop, arm, state), phase.live)
+        sums, made, fuel = self.pulls.add(loop, state.sums, targets, state.made, wanted, fuel)
 
-        few, arm = materialize(by_arm(lambda leaf: take(leaf, kept), (rows, jnp.broadcast_to(arm, rows.active.shape))))
-        _, few = self._stage(tile, task, plan, first, arm, few)
-        return shared, by_arm(lambda leaf, part: put(leaf, kept, part), rows, few)
+        stats, bits = loop.environment.stats(sums), loop.bits.on(streams.STEP).at(phase.number)
+        task, is_over = loop.task(loop.stopping.start(loop.bits.shape)), made == wanted
+        own = cast(ScheduledMechanism, loop.mechanism).end_phase(state.own, stats, bits, phase, task)
+        shared = state.shared and tree_where(phase.number == 0, sums, state.shared)
+        state = State(tree_where(is_over, own, state.own), sums, shared, phase.number + is_over, made, state.kept)
+        return state, fuel - _RANKING_COST * len(arm)
+
+
+def _has_few_outcomes(setup: Setup) -> bool:
+    """Whether a phase's sums can be drawn at once. Those draws give neither variances nor the order of the samples."""
+    if setup.behaviour.reads_variances or setup.behaviour.remembers:
+        return False
+    return is_binary(setup.laws) or counts.places_for(setup.laws, False, 1) > 0
+
+
+def _sums_at_once(setup: Setup, live: np.ndarray, lengths: np.ndarray, pulled: float) -> tuple[ManyPulls | None, float]:
+    """A way to draw the sums of the phases [P], and its cost; or None if drawing each pull costs less."""
+    if is_binary(setup.laws):
+        return BinomialSums.plan(setup.laws, live, lengths)
+    # The rows of the arms that are out are drawn too, which about doubles the cost.
+    counted = 2 * live[lengths > 0] @ counts.cost_of(setup.laws, False, lengths[lengths > 0])
+    return (counts.Counts.plan(setup.laws, False, lengths.max()), counted) if counted < pulled else (None, pulled)
+
+
+def _active(loop: Loop, arm: Array, state: State) -> Array:
+    is_active = cast(ScheduledMechanism, loop.mechanism).is_active(state.own, arm, loop.plan.phase(state.phase))
+    return jnp.broadcast_to(is_active, state.sums.pulls.shape)
+
+
+def _by_arm(change: Callable[..., Array], *trees: PyTree) -> PyTree:
+    """Change the leaves that have a row for each arm. The others are those of the last tree."""
+    return jax.tree.map(lambda *leaves: change(*leaves) if leaves[0].ndim == 2 else leaves[-1], *trees)
 
 
 def _active_first(active: Array) -> Array:

@@ -1,96 +1,119 @@
-"""Streaks: the plain driver's pulls, with most of its comparisons left out.
+"""Streaks: the loop's pulls, with most of its comparisons left out.
 
 Suppose that an arm's index reads only that arm and t, and never falls as t grows. While one arm is pulled, no rival
 can rise above its own index at a later round. So after each plain step, keep pulling the same arm for as long as
 its index clears the best of those ceilings. That costs one index a pull, not K.
 """
 
+from typing import NamedTuple, cast
+
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.drivers.bulk import opening_sweep
-from jaxbandit.drivers.scan import Scan, TrialState
-from jaxbandit.drivers.tile import Tile
+from jaxbandit.drivers.base import Setup, share
+from jaxbandit.drivers.indices import Indices
+from jaxbandit.drivers.scan import Scan, step_cost
+from jaxbandit.drivers.turns import opening_sweep
 from jaxbandit.kernels import choose, over_arms
-from jaxbandit.kernels.lanes import materialize, put, take, tree_where
-from jaxbandit.mechanisms.index import STRAY
+from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
+from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
+from jaxbandit.mechanisms.index import STRAY, IndexMechanism
 from jaxbandit.pytree import pytree
-from jaxbandit.scan.environment import STEP, STRIDE, SufficientStats
+from jaxbandit.scan import streams
+from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.loop import Loop, TrialState
 from jaxbandit.scan.runs import Runs
-from jaxbandit.scan.stopping import Clock, Horizon
+from jaxbandit.scan.stopping import Clock
 
 # Well beyond what counts as a tie, and beyond what rounding can take off a rising index.
 _CLEAR_ULPS = 256
+# The longest streak, which bounds the work between two chances to pause.
 _LONGEST = 1024
 # With more arms than this, an opening sweep made at once repays its compilation.
 _MANY_ARMS = 50
+# How many plain steps follow a step that had hardly any streaks.
+_PLAIN_STEPS = 16
+_STRIDE_COST = 4 * STRIDE
 
-Streak = tuple[SufficientStats, Clock, Array, Array]
+
+class Streak(NamedTuple):
+    own: SufficientStats  # of the arm that is being pulled
+    clock: Clock
+    is_granted: Array  # [T]: whether the next pull is known to be of this arm
+    goes_on: Array  # whether enough trials are still in their streaks
+    fuel: Array
 
 
 @pytree
 class Streaks(Scan):
-    def work(self, arms: int) -> float:
-        return super().work(arms) / 3
+    @staticmethod
+    def cost_of(setup: Setup) -> float:
+        return Scan.cost_of(setup) / 3
 
-    def step_work(self, tile: Tile) -> int:
-        return 4 * super().step_work(tile) + _LONGEST
+    def start(self, loop: Loop) -> TrialState:
+        arms = loop.environment.arms
+        if arms <= _MANY_ARMS:
+            return loop.init()
+        strays = _strays(loop, 1 + loop.environment.every_arm + jnp.zeros(loop.bits.shape, jnp.int32))
+        return opening_sweep(loop, loop.init(), jnp.array(True) if strays is None else ~over_arms.any(strays))
 
-    def run_to(self, tile: Tile, trials: TrialState, horizon: Horizon) -> tuple[TrialState, Runs]:
-        if tile.arms.count > _MANY_ARMS:
-            sums, clock = opening_sweep(tile, horizon, (trials.sums, trials.clock))
-            trials = trials._replace(sums=sums, clock=clock)
-        return super().run_to(tile, trials, horizon)
-
-    def advance(self, tile: Tile, horizon: Horizon, trials: TrialState) -> TrialState:
-        arms = tile.arms
-        trials, arm, pulls = self.choose(tile, horizon, trials)
-        # The ceilings are loose in proportion to reach/t. Any reach gives the same pulls.
-        made = trials.clock.rounds
-        until = jnp.minimum(made + jnp.clip(made // 256, 2 * STRIDE, _LONGEST), horizon.rounds)
-        rivals = over_arms.to_sort_key(tile.index(trials.sums, until), nan=over_arms.MOST)
-        ceiling = over_arms.max(materialize(jnp.where(choose.arm_numbers(rivals) == arm, over_arms.LEAST, rivals)))
-        ceiling = materialize(jnp.where(made < arms.count, over_arms.MOST, ceiling))
-
-        # Once fewer trials than this are still in their streaks, starting afresh makes more pulls for the time.
-        enough = min(0.5, 25 / arms.count) * tile.share(pulls)
-
-        def stride(carry: Streak) -> Streak:
-            """Make a pull that is already granted and up to seven more. The one after those may be granted too."""
-            own, clock, granted, _ = carry
-            drawn, room = arms.draw(own, tile.bits, arm, STRIDE), horizon.room(clock)
-            ahead, count = own, granted.astype(jnp.int32)
-            rounds = clock.rounds + 2 + jnp.arange(STRIDE, dtype=jnp.int32)[:, None]
-            strays = materialize(
-                tile.mechanism.stray(rounds.astype(jnp.float32), tile.bits.fork(STEP + STRAY).at(rounds), arms.count)
-            )
-            for made, (reward, cost) in enumerate(drawn):
-                ahead, room = arms.add(ahead, reward, cost), room - cost
-                # The index at the stride's first round is a floor under the true one, and needs one log, not eight.
-                index = over_arms.to_sort_key(
-                    tile.own_index(ahead, clock.rounds + 2), nan=over_arms.LEAST + _CLEAR_ULPS
-                )
-                granted &= (index - _CLEAR_ULPS > ceiling) & (room > 0) & (strays is None or strays[made] < 0)
-                count += granted
-            count = materialize(jnp.minimum(count, until - clock.rounds))
-            for made, (reward, cost) in enumerate(drawn):
-                own, clock = tree_where(made < count, (arms.add(own, reward, cost), clock.tick(cost)), (own, clock))
-            granted = count > len(drawn)
-            return own, clock, granted, tile.share(granted) > enough
-
-        start = materialize(take(trials.sums, arm)), trials.clock, pulls, jnp.array(True)
-        own, clock, _, _ = lax.while_loop(lambda carry: carry[3], stride, start)
+    def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
+        trial, is_pulled = loop.accept(trial, loop.mechanism.step(trial.state, *loop.view(trial)))
+        made, cost = trial.clock.rounds, step_cost(loop.environment.arms)
+        streak = _streak(loop, trial, is_pulled, fuel - 2 * cost)
+        trial = trial._replace(sums=put(trial.sums, trial.last_arm, streak.own), clock=streak.clock)
         # While the lead changes at nearly every pull, plain steps are quicker.
-        plain_steps = jnp.where(tile.share(clock.rounds - made) < 2 * tile.share(pulls), 16, 0)
-        return lax.fori_loop(
-            0,
-            plain_steps,
-            lambda _, trials: Scan.advance(self, tile, horizon, trials),
-            trials._replace(sums=put(trials.sums, arm, own), clock=clock),
-        )
+        plain_steps = jnp.where(share(loop, streak.clock.rounds - made) < 2 * share(loop, is_pulled), _PLAIN_STEPS, 0)
+        trial = lax.fori_loop(0, plain_steps, lambda _, trial: loop.step(trial)[0], trial)
+        return trial, streak.fuel - plain_steps.astype(jnp.float32) * cost
 
-    def finish(self, tile: Tile, horizon: Horizon, trials: TrialState) -> Runs:
-        runs, t = super().finish(tile, horizon, trials), trials.clock.rounds + 1
-        now, later = (over_arms.to_sort_key(tile.index(trials.sums, at), nan=0) for at in (t, t + t // 16))
-        as_claimed = (tile.index_is_own(trials.sums, t) & (later >= now - _CLEAR_ULPS)).all(0)
-        return runs._replace(ok=runs.ok & (as_claimed | (t <= tile.arms.count)))
+    def finish(self, loop: Loop, state: TrialState) -> Runs:
+        """A trial is spoiled if its index turns out to read other arms, or to fall with t."""
+        runs, indices, t = loop.finish(state), _indices(loop), state.clock.rounds + 1
+        now, later = (to_sort_key(indices.together(state.sums, at), nan=0) for at in (t, t + t // 16))
+        is_as_declared = (indices.are_local(state.sums, t) & (later >= now - _CLEAR_ULPS)).all(0)
+        return runs._replace(ok=runs.ok & (is_as_declared | (t <= loop.environment.arms)))
+
+
+def _streak(loop: Loop, trial: TrialState, is_pulled: Array, fuel: Array) -> Streak:
+    """Pull the arm that was just chosen, and go on while its index clears the ceiling over its rivals."""
+    environment, indices, arm, made = loop.environment, _indices(loop), trial.last_arm, trial.clock.rounds
+    # The ceilings are loose in proportion to how far ahead they reach, over t. Any reach gives the same pulls.
+    until = jnp.minimum(made + jnp.clip(made // 256, 2 * STRIDE, _LONGEST), loop.stopping.rounds)
+    rivals = to_sort_key(indices.together(trial.sums, until), nan=MOST)
+    ceiling = over_arms.max(materialize(jnp.where(environment.every_arm == arm, LEAST, rivals)))
+    ceiling = materialize(jnp.where(made < environment.arms, MOST, ceiling))
+    # Once fewer trials than this are still in their streaks, starting afresh makes more pulls for the time.
+    enough = min(0.5, 25 / environment.arms) * share(loop, is_pulled)
+
+    def stride(streak: Streak) -> Streak:
+        """Make a pull that is already granted and up to seven more. The one after those may be granted too."""
+        own, clock, is_granted = streak.own, streak.clock, streak.is_granted
+        samples, room = environment.draw(own, loop.bits, arm, STRIDE), loop.stopping.room(clock)
+        strays = materialize(_strays(loop, clock.rounds + 2 + jnp.arange(STRIDE, dtype=jnp.int32)[:, None]))
+        ahead, count = own, is_granted.astype(jnp.int32)
+        for place, (reward, cost) in enumerate(samples):
+            ahead, room = loop.add(ahead, reward, cost), room - cost
+            # The index at the stride's first round is a floor under the true one, and needs one log, not eight.
+            index = to_sort_key(indices.alone(ahead, clock.rounds + 2), nan=LEAST + _CLEAR_ULPS)
+            is_granted &= (index - _CLEAR_ULPS > ceiling) & (room > 0) & (strays is None or ~strays[place])
+            count += is_granted
+        count = materialize(jnp.minimum(count, until - clock.rounds))
+        for place, (reward, cost) in enumerate(samples):
+            own, clock = tree_where(place < count, (loop.add(own, reward, cost), clock.tick(cost)), (own, clock))
+        is_granted = count > len(samples)
+        return Streak(own, clock, is_granted, share(loop, is_granted) > enough, streak.fuel - _STRIDE_COST)
+
+    start = Streak(materialize(take(trial.sums, arm)), trial.clock, is_pulled, jnp.array(True), fuel)
+    return lax.while_loop(lambda streak: streak.goes_on, stride, start)
+
+
+def _indices(loop: Loop) -> Indices:
+    return Indices(cast(IndexMechanism, loop.mechanism), loop.environment)
+
+
+def _strays(loop: Loop, rounds: Array) -> Array | None:
+    """Whether chance picks the arm in each of these rounds [n, T]. None if it never does."""
+    bits = loop.bits.on(streams.STEP).at(rounds).fork(STRAY)
+    arm = cast(IndexMechanism, loop.mechanism).stray(rounds.astype(jnp.float32), bits, loop.environment.arms)
+    return None if arm is None else jnp.broadcast_to(arm != choose.NO_ARM, rounds.shape)

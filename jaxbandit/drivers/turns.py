@@ -1,47 +1,135 @@
 """The driver for mechanisms that take turns under a budget, and may then stay with one arm.
 
-Whole sweeps, and strides of that arm, need no decision. Plain steps make only the pulls near a limit.
+Whole sweeps, and strides of that arm, need no decision. They are made many pulls at a time for as long as they are
+certain to leave the trial going, and plain steps make only the pulls near a limit.
 """
 
-import jax.numpy as jnp
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple, cast
 
-from jaxbandit.drivers.bulk import in_bulk, opening_sweep
-from jaxbandit.drivers.scan import Scan, TrialState
-from jaxbandit.drivers.tile import Tile
-from jaxbandit.kernels import choose
-from jaxbandit.kernels.lanes import put, take
-from jaxbandit.mechanisms.planned import TurnTakingMechanism
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.drivers.base import Setup, share, while_fuelled
+from jaxbandit.drivers.scan import Scan, step_cost
+from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
+from jaxbandit.mechanisms.turn_taking import TurnTakingMechanism
 from jaxbandit.pytree import pytree
-from jaxbandit.scan.environment import STRIDE
+from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.loop import Loop, TrialState
 from jaxbandit.scan.runs import Runs
-from jaxbandit.scan.stopping import Horizon
+from jaxbandit.scan.stopping import Clock
+
+Wanted = Callable[[Clock], Array]
+Pulls = Callable[[SufficientStats, Clock], tuple[SufficientStats, Clock, Array]]
+"""Makes some pulls, and returns the sums, the clock, and what they cost."""
+
+_PULL_COST = 3
+
+
+class State(NamedTuple):
+    swept: TrialState  # after the last whole stride of sweeps, from which a later horizon goes on
+    trial: TrialState
+    is_past_sweeps: Array  # until then, `trial` means nothing
 
 
 @pytree
 class Turns(Scan):
-    def work(self, arms: int) -> float:
-        return 3.0 * float(self.horizons.expected[-1]) + arms * (10.0 + arms) * len(self.horizons.expected)
+    @staticmethod
+    def cost_of(setup: Setup) -> float:
+        return _PULL_COST * setup.expected_rounds + setup.arms * step_cost(setup.arms) * len(setup.rounds)
 
-    def step_work(self, tile: Tile) -> int:
-        # One that never settles has no arms to compare.
-        return 40 if type(tile.mechanism).settled is TurnTakingMechanism.settled else super().step_work(tile)
+    def start(self, loop: Loop) -> State:
+        trial = loop.init()
+        return State(trial, trial, jnp.array(False))
 
-    def run_to(self, tile: Tile, trials: TrialState, horizon: Horizon) -> tuple[TrialState, Runs]:
-        task, everyone = horizon.task(tile.arms.count, trials.clock), tile.arms.numbers
-        kept_back = task.budget - tile.mechanism.sweeps_until(task)
-        shared = opening_sweep(tile, horizon, (trials.sums, trials.clock), kept_back)
-        shared = in_bulk(tile, horizon, shared, everyone, STRIDE, lambda at: at.rounds > 0, kept_back, aligned=True)
-        sums, clock = in_bulk(tile, horizon, shared, everyone, 1, lambda _: True, kept_back)
-        _, runs = super().run_to(tile, trials._replace(sums=sums, clock=clock), horizon)
-        # The next horizon goes on from the end of a stride.
-        return trials._replace(sums=shared[0], clock=shared[1]), runs
+    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        task = loop.task(state.swept.clock)
+        reserve = task.budget - cast(TurnTakingMechanism, loop.mechanism).sweeps_until(task)
+        swept = opening_sweep(loop, state.swept, jnp.array(True), reserve)
+        swept, fuel = _sweeps(loop, swept, STRIDE, lambda clock: clock.rounds > 0, reserve, fuel)
+        # Fewer than a stride of single sweeps are left, which is too little to pause in.
+        arrives = ~state.is_past_sweeps & (fuel > 0)
+        near_end, _ = _sweeps(loop, swept, 1, lambda _: arrives, reserve, jnp.float32(jnp.inf))
+        trial, fuel = super().advance(loop, horizon, tree_where(arrives, near_end, state.trial), fuel)
+        return State(swept, trial, state.is_past_sweeps | arrives), fuel
 
-    def advance(self, tile: Tile, horizon: Horizon, trials: TrialState) -> TrialState:
-        trials = super().advance(tile, horizon, trials)
-        if (settled := tile.mechanism.settled(trials.state)) is None:
-            return trials
+    def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
+        trial, fuel = super().step(loop, trial, fuel)
+        if (settled := cast(TurnTakingMechanism, loop.mechanism).settled(trial.state)) is None:
+            return trial, fuel
         # Wait until all have settled, or each latecomer would make the whole tile go through the strides.
-        going, arm = trials.going(horizon), jnp.maximum(settled, 0)[None]
-        ready = going & (tile.share(going & (settled == choose.NO_ARM)) == 0)
-        own, clock = in_bulk(tile, horizon, (take(trials.sums, arm), trials.clock), arm, STRIDE, lambda _: ready)
-        return trials._replace(sums=put(trials.sums, arm, own), clock=clock)
+        going = loop.is_going(trial)
+        is_ready = going & (share(loop, going & (settled == choose.NO_ARM)) == 0)
+        return _stay(loop, trial, jnp.maximum(settled, 0), is_ready, fuel)
+
+    def finish(self, loop: Loop, state: State) -> Runs:
+        return loop.finish(state.trial)
+
+    def rewind(self, loop: Loop, state: State) -> State:
+        return state._replace(is_past_sweeps=jnp.array(False))
+
+
+def opening_sweep(loop: Loop, trial: TrialState, wanted: Array, reserve: Array | float = 0.0) -> TrialState:
+    """Pull every arm once, in the trials that have not begun and where that is `wanted`."""
+    return _sweeps(loop, trial, 1, lambda clock: wanted & (clock.rounds == 0), reserve, jnp.float32(jnp.inf))[0]
+
+
+def _sweeps(
+    loop: Loop, trial: TrialState, count: int, wanted: Wanted, reserve: Array | float, fuel: Array
+) -> tuple[TrialState, Array]:
+    """Pull every arm `count` times, again and again."""
+    environment = loop.environment
+
+    def pulls(sums: SufficientStats, clock: Clock) -> tuple[SufficientStats, Clock, Array]:
+        samples = environment.draw(sums, loop.bits, environment.every_arm, count, aligned=count == STRIDE)
+        spend = over_arms.sum(reduce(jnp.add, (cost for _, cost in samples)))
+        return loop.add_all(sums, samples), clock.tick(spend, count * environment.arms), spend
+
+    sums, clock, fuel = _repeat(loop, pulls, count * environment.arms, wanted, reserve, trial.sums, trial.clock, fuel)
+    return trial._replace(sums=sums, clock=clock), fuel
+
+
+def _stay(loop: Loop, trial: TrialState, arm: Array, wanted: Array, fuel: Array) -> tuple[TrialState, Array]:
+    """Pull one arm, a stride at a time."""
+
+    def pulls(own: SufficientStats, clock: Clock) -> tuple[SufficientStats, Clock, Array]:
+        # When these pulls begin depends on the other trials, so they must round as single ones do.
+        samples = loop.environment.draw(own, loop.bits, arm, STRIDE)
+        for reward, cost in samples:
+            own, clock = loop.add(own, reward, cost), clock.tick(cost)
+        return own, clock, reduce(jnp.add, (cost for _, cost in samples))
+
+    own, clock, fuel = _repeat(loop, pulls, STRIDE, lambda _: wanted, 0.0, take(trial.sums, arm), trial.clock, fuel)
+    return trial._replace(sums=put(trial.sums, arm, own), clock=clock), fuel
+
+
+def _repeat(
+    loop: Loop,
+    pulls: Pulls,
+    count: int,
+    wanted: Wanted,
+    reserve: Array | float,
+    sums: SufficientStats,
+    clock: Clock,
+    fuel: Array,
+) -> tuple[SufficientStats, Clock, Array]:
+    """Make `count` pulls at a time, in the trials where they are `wanted` and leave more than `reserve` to spend."""
+
+    def once(
+        carry: tuple[SufficientStats, Clock, Array], fuel: Array
+    ) -> tuple[tuple[SufficientStats, Clock, Array], Array]:
+        sums, clock, _ = carry
+        ahead, later, spend = pulls(sums, clock)
+        room = loop.stopping.room(clock) - reserve * (1 + 2**-18)
+        fits = materialize(wanted(clock) & (spend < room) & (later.rounds < loop.stopping.rounds))
+        sums, clock = tree_where(fits, (materialize(ahead), later), (sums, clock))
+        more = share(loop, fits & wanted(clock)) > 0
+        # The pass that finds nothing to do is free, or a call with little fuel might never get past it.
+        return (sums, clock, more), fuel - more * jnp.float32(_PULL_COST * count)
+
+    more = share(loop, jnp.broadcast_to(wanted(clock), loop.bits.shape)) > 0
+    (sums, clock, _), fuel = while_fuelled(lambda carry: carry[2], once, (sums, clock, more), fuel)
+    return sums, clock, fuel

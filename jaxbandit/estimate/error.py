@@ -34,6 +34,7 @@ def error_probability(
     max_trials: int | None = None,
     baseline: Mechanism | str | None = None,
     confidence: float = 0.95,
+    driver: str = "auto",
     chunk_size: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -49,6 +50,7 @@ def error_probability(
     of its estimate, up to `max_trials`. `baseline` adds each row's paired difference from that mechanism.
     `method="importance"` reaches errors far below 1/trials. With `top`, any wrong set of that many arms is an error.
     `executor` runs the trials elsewhere, and `checkpoint` is a file that the same call resumes from.
+    `driver="scan"` runs `jb.loop`'s step with no short cut.
 
     >>> import jaxbandit as jb
     >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=10**6)
@@ -60,7 +62,7 @@ def error_probability(
     )
     measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
     estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
-    study = plan_study(problem, mechanisms, rounds, budget, baseline, top)
+    study = plan_study(problem, mechanisms, rounds, budget, baseline, top, driver)
     study.check(measure)
     result = estimator.estimate(study, measure, settings)
     # The printed result says this too, but someone who reads only the table would take the 0 at its word.

@@ -8,13 +8,15 @@ from jaxbandit.estimate.checkpoints.checkpoint import ledger_for
 from jaxbandit.estimate.measures import stopping
 from jaxbandit.estimate.measures.base import Estimate, Figures, Measure, paired_tally
 from jaxbandit.estimate.study import Study
-from jaxbandit.estimate.tally import HostRuns, common_tally
+from jaxbandit.estimate.tally import common_tally
 from jaxbandit.results.result import Result
 from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally, add
+from jaxbandit.runtime.parcels import Notes
 from jaxbandit.runtime.remote import run_remotely
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.scan.runs import HostRuns
 
 
 def estimate(study: Study, measure: Measure, settings: Settings) -> Result:
@@ -65,13 +67,15 @@ def _groups(study: Study, jobs: list[int]) -> list[list[int]]:
     return [group for group in groups if wanted.intersection(group)]
 
 
-def _tally(measure: Measure, is_paired: bool, job: Job, runs: HostRuns, notes: dict[float, np.ndarray]) -> Tally:
+def _tally(measure: Measure, is_paired: bool, job: Job, runs: HostRuns, notes: Notes) -> Tally:
     """The baseline runs first on a chunk, and leaves its values [trials] in the chunk's `notes`, by horizon."""
     tally = common_tally(runs) | measure.tally(job.problem, runs)
     if job.may_stop:
         tally |= stopping.tally(job, runs)
     if is_paired:
         values = measure.values(job.problem, runs)
-        baseline = np.stack([notes.setdefault(horizon, values[0, h]) for h, horizon in enumerate(job.horizons)])
+        baseline = np.stack(
+            [notes.by_horizon.setdefault(horizon, values[0, h]) for h, horizon in enumerate(job.horizons)]
+        )
         tally |= paired_tally(values - baseline)
     return tally

@@ -28,6 +28,7 @@ def regret(
     max_trials: int | None = None,
     baseline: Mechanism | str | None = None,
     confidence: float = 0.95,
+    driver: str = "auto",
     chunk_size: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -48,6 +49,6 @@ def regret(
         trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint
     )
     measure = Regret(checks.share("confidence", confidence, "0.95"))
-    study = plan_study(problem, mechanisms, rounds, budget, baseline)
+    study = plan_study(problem, mechanisms, rounds, budget, baseline, driver=driver)
     study.check(measure)
     return plain.estimate(study, measure, settings)

@@ -13,12 +13,15 @@ import jaxbandit
 from jaxbandit import checks
 from jaxbandit.estimate.measures import stopping
 from jaxbandit.estimate.measures.base import Figures, Measure
-from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.results.result import Result, Row
-from jaxbandit.runtime.jobs import Job, check_horizons, check_mechanism, check_top, make_jobs
+from jaxbandit.runtime.jobs import Job, make_jobs
 from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.selection import check_driver
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.scan.stopping import check_horizons
+from jaxbandit.scan.trial import check_top
 
 
 class Place(NamedTuple):
@@ -43,6 +46,7 @@ class Study(NamedTuple):
     places: list[Place]  # one for each row
     pairings: list[Pairing]  # one for each problem, or none if there is no baseline
     baseline: Mechanism | None
+    driver: str  # as asked for: "auto" or "scan"
 
     def check(self, measure: Measure) -> None:
         """Raise whatever the measure refuses."""
@@ -76,12 +80,13 @@ def plan_study(
     budget: ArrayLike | None,
     baseline: Mechanism | str | None = None,
     top: int | None = None,
+    driver: str = "auto",
 ) -> Study:
     named = {str(name): one for name, one in problem.items()} if isinstance(problem, Mapping) else {None: problem}
     if not named:
         raise ValueError("the dict of problems is empty; give at least one")
     problems = {name: check_problem(one) for name, one in named.items()}
-    mechanisms = [check_mechanism(one) for one in checks.as_list("mechanisms", mechanisms)]
+    mechanisms = [check_mechanism_type(one) for one in checks.as_list("mechanisms", mechanisms)]
     if baseline is not None:
         baseline = _baseline(baseline, mechanisms)
         mechanisms = mechanisms if any(baseline in one.grid() for one in mechanisms) else [baseline, *mechanisms]
@@ -91,10 +96,11 @@ def plan_study(
     points = sum(math.prod(map(len, mechanism.swept.values())) for mechanism in mechanisms)
     if (size := len(problems) * points * len(horizons)) > checks.MAX_ROWS:
         raise ValueError(f"the study would have {size:,} rows, and the limit is {checks.MAX_ROWS:,}; split it up")
-    study = Study(kind, [], [], [], [], baseline)
+    study = Study(kind, [], [], [], [], baseline, check_driver(driver))
+    token = object()
     for name, one in problems.items():
         try:
-            _add_problem(study, name, one, mechanisms, horizons, top)
+            _add_problem(study, name, one, mechanisms, horizons, top, token)
         except ValueError as error:
             if name is None:
                 raise
@@ -103,11 +109,17 @@ def plan_study(
 
 
 def _add_problem(
-    study: Study, name: str | None, problem: Problem, mechanisms: list[Mechanism], horizons: list[float], top: int
+    study: Study,
+    name: str | None,
+    problem: Problem,
+    mechanisms: list[Mechanism],
+    horizons: list[float],
+    top: int,
+    token: object,
 ) -> None:
     def add_jobs(mechanism: Mechanism) -> range:
         start = len(study.jobs)
-        study.jobs.extend(make_jobs(problem, mechanism, study.kind, horizons, top))
+        study.jobs.extend(make_jobs(problem, mechanism, study.kind, horizons, top, study.driver, token))
         return range(start, len(study.jobs))
 
     pairing = Pairing([], [])
@@ -133,6 +145,6 @@ def _baseline(baseline: Mechanism | str, mechanisms: list[Mechanism]) -> Mechani
         baseline, *others = (one for one in mechanisms if one.name == label)
         if others:
             raise ValueError(f"several mechanisms are named {label!r}; give the baseline itself, or a label of its own")
-    if check_mechanism(baseline).swept:
+    if check_mechanism_type(baseline).swept:
         raise ValueError(f"the baseline must be one value, not the sweep {baseline!r}")
     return baseline

@@ -4,24 +4,12 @@ Shapes use V for a job's hyperparameter values, H for its horizons and K for the
 a row's tally is one entry of that. The keys are part of the saved format.
 """
 
-from typing import Protocol
-
 import numpy as np
-from numpy.typing import NDArray
 
 from jaxbandit.estimate.accumulator import bincount_last_axis
 from jaxbandit.problems.laws import Floats
 from jaxbandit.runtime.ledger import Tally
-
-
-class HostRuns(Protocol):
-    """The end of a chunk's trials: the fields of `Runs` as NumPy arrays, with the trials last."""
-
-    choice: NDArray[np.int32]  # [V, H, trials]
-    pulls: NDArray[np.int32]  # [V, H, K, trials]
-    reward_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
-    cost_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
-    several: NDArray[np.bool_] | None  # [V, H, K, trials]: the arms named, if more than one was to be
+from jaxbandit.scan.runs import HostRuns
 
 
 def common_tally(runs: HostRuns) -> Tally:

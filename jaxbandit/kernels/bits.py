@@ -2,17 +2,23 @@
 
 from dataclasses import replace
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxbandit.pytree import pytree
+from jaxbandit.pytree import pytree, static
 
 ARM_BITS = 14
 STREAM_BITS = 10
+# Streams that a mechanism is given lie this far apart, which leaves room for its forks.
+FORKS = 256
+# No draw has this key, since its low bits are above every arm's number.
+_KEY_OF_NESTED_FORKS = np.uint32(2**32 - 1)
 
 
+@jax.jit  # XLA inlines it, but Python traces its hundred operations only once for each shape.
 def threefry(k0: Array, k1: Array, x0: Array, x1: Array) -> tuple[Array, Array]:
     """Threefry-2x32 with all 20 rounds, bit for bit JAX's own. Written out, because JAX's rolled loop does not
     vectorise on a CPU."""
@@ -54,6 +60,7 @@ class Bits:
     trial_low: Array  # [...]
     counter: ArrayLike = 0  # any shape that broadcasts with [...]
     stream: ArrayLike = 0
+    is_forked: bool = static(default=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,9 +71,19 @@ class Bits:
         """The bits of another step."""
         return replace(self, counter=counter)
 
+    def on(self, stream: ArrayLike) -> "Bits":
+        """The bits of one of the loop's own streams. A mechanism uses `fork`."""
+        return replace(self, stream=stream)
+
     def fork(self, number: ArrayLike) -> "Bits":
-        """Independent bits for the same step. A mechanism may use the numbers from 1 to 250."""
-        return replace(self, stream=jnp.add(self.stream, number))
+        """Independent bits for the same step. A mechanism may use the numbers from 1 to 250, and fork a fork."""
+        if isinstance(number, int | np.integer) and not 0 <= number < FORKS:
+            raise ValueError(f"bits.fork takes a number from 1 to 250, not {number}; for more, fork a fork")
+        if not self.is_forked:
+            return replace(self, stream=jnp.add(self.stream, number), is_forked=True)
+        # The streams have room for one level of forks, so a deeper one takes a new seed.
+        key, stream, number = (jnp.asarray(x).astype(jnp.uint32) for x in (_KEY_OF_NESTED_FORKS, self.stream, number))
+        return replace(self, seed=threefry(self.seed, key, stream, number)[0])
 
     def words(self, arm: ArrayLike = 0) -> tuple[Array, Array]:
         """Two uint32 words for each trial, and for each `arm` if that has an axis of its own."""

@@ -13,12 +13,15 @@ from jaxbandit.kernels.bits import ARM_BITS, Bits, randint
 from jaxbandit.kernels.lanes import materialize
 from jaxbandit.kernels.over_arms import FEW_ULPS, LEAST, MOST, to_sort_key
 
-# What a step may return in place of an arm: it has failed; it pulls nothing this step; it has finished.
-NO_ARM, WAIT, STOP = -1, -2, -3
+NO_ARM = -1
+"""No arm could be chosen, as when a score is NaN. A step that returns it has failed."""
+
+STOP = -3
+"""A step returns this to end its trial."""
 
 
 def arm_numbers(like: Array) -> Array:
-    """0 to K − 1 down the arm axis of an array [K, ...]."""
+    """0 to K − 1 down the arm axis of an array [K, T]."""
     return lax.broadcasted_iota(jnp.int32, (len(like),) + (1,) * (like.ndim - 1), 0)
 
 
@@ -48,7 +51,7 @@ def any_of(mask: Array, bits: Bits, turn: Array | int = 0) -> Array:
 
 
 def pack(mask: Array) -> Array:
-    """A mask [K, ...] as uint32 words [W, ...]. Arm i is bit i // W of word i % W, so each bit is one slice."""
+    """A mask [K, T] as uint32 words [W, T]. Arm i is bit i // W of word i % W, so each bit is one slice."""
     words = -(-len(mask) // 32)
     flags, whole = mask.astype(jnp.uint32), len(mask) // words
     parts = jnp.split(flags[: whole * words], whole)
@@ -76,15 +79,20 @@ def nth(packed: Array, n: Array) -> Array:
     return row + len(packed) * place.astype(jnp.int32)
 
 
-def random_order(arms: int, bits: Bits) -> Array:
-    """[K, ...]: a shuffled rank for each arm (Fisher–Yates), with the arm's number in the low bits."""
+def shuffled_arms(arms: int, bits: Bits) -> Array:
+    """[K, T]: the numbers from 0 to K − 1, in a random order for each trial (Fisher–Yates)."""
     lanes = jnp.indices(bits.shape, jnp.int32, sparse=True)
 
     def insert(i: Array, ranks: Array) -> Array:
         j = (randint(bits.words(i)[0], i + 1), *lanes)
         return ranks.at[i].set(ranks[j]).at[j].set(i, unique_indices=True, mode="promise_in_bounds")
 
-    ranks = lax.fori_loop(jnp.int32(1), jnp.int32(arms), insert, jnp.zeros((arms, *bits.shape), jnp.int32))
+    return lax.fori_loop(jnp.int32(1), jnp.int32(arms), insert, jnp.zeros((arms, *bits.shape), jnp.int32))
+
+
+def random_order(arms: int, bits: Bits) -> Array:
+    """[K, T]: a random rank for each arm, with the arm's number in the low bits."""
+    ranks = shuffled_arms(arms, bits)
     return ranks << ARM_BITS | arm_numbers(ranks)
 
 
@@ -97,6 +105,12 @@ def first_of(mask: Array, order: Array) -> Array:
 def arm_of(rank: Array) -> Array:
     """The arm that has this entry of `random_order`."""
     return rank & (1 << ARM_BITS) - 1
+
+
+def next_after(arm: Array, among: Array) -> Array:
+    """The first marked arm with a higher number than `arm`, or else the first marked arm. NO_ARM if there is none."""
+    distance = (arm_numbers(among) - arm - 1) % len(among)
+    return last_of(among & (distance == over_arms.min(jnp.where(among, distance, len(among)))))
 
 
 def next_in_turn(pulls: Array, order: Array, among: Array) -> Array:

@@ -1,6 +1,7 @@
 """Operations on a tile of trials, in the forms that XLA compiles well on a CPU."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -9,16 +10,17 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 Tree = TypeVar("Tree")
 
-_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+STRIDE = 8
+"""How many pulls of an arm are drawn at a time where that is possible: as many as one word gives a Bernoulli arm."""
 
 
 def gather(table: Array, place: Array) -> Array:
     # XLA clamps every index, and an unsigned one has only one end to check.
-    return table.at[place.astype(jnp.uint32)].get(**_UNCHECKED)
+    return table.at[place.astype(jnp.uint32)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def scatter(table: Array, place: Array, rows: Array) -> Array:
-    return table.at[place].set(rows, unique_indices=True, **_UNCHECKED)
+    return table.at[place].set(rows, unique_indices=True, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def place_of(arm: Array) -> Array:
@@ -43,8 +45,13 @@ def tree_where(where: Array, new: Tree, old: Tree) -> Tree:
     return jax.tree.map(lambda new, old: old if new is old else jnp.where(where, new, old), new, old)
 
 
+def where_any(mask: Array, compute: Callable[[], Tree], old: Tree) -> Tree:
+    """`tree_where(mask, compute(), old)`, without the computation when no trial is marked."""
+    return lax.cond(mask.any(), lambda: tree_where(mask, compute(), old), lambda: old)
+
+
 def materialize_pair(first: Array, second: Array) -> Array:
-    """Both arrays, settled side by side on a last axis, so that the work which they share is done once."""
+    """Both arrays, materialized side by side on a last axis, so that the work which they share is done once."""
     return materialize(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))
 
 

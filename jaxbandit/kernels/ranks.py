@@ -5,7 +5,7 @@ from jax import Array, lax
 
 from jaxbandit.kernels import over_arms
 from jaxbandit.kernels.bits import Bits, randint
-from jaxbandit.kernels.choose import any_of, argmax_mask, arm_numbers
+from jaxbandit.kernels.choose import any_of, argmax_mask, arm_numbers, last_of
 from jaxbandit.kernels.lanes import materialize
 from jaxbandit.kernels.over_arms import FEW_ULPS, LEAST, MOST, from_sort_key, to_sort_key
 
@@ -32,6 +32,19 @@ def top_k_mask(score: Array, count: Array | int, bits: Bits, among: Array | None
     if len(score) <= 5 * _ONE_AT_A_TIME:
         return one_at_a_time()
     return lax.cond(count <= _ONE_AT_A_TIME, one_at_a_time, by_a_cut)
+
+
+def values_at(score: Array, rank: Array, deepest: int) -> tuple[Array, Array]:
+    """The scores that are `rank`-th and next from the top, for a `rank` [T] of at most `deepest`. Rank 0 gives 0."""
+
+    def remove_highest(turn: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        rest, at_rank, after_rank = carry
+        value = over_arms.max(rest)
+        rest = jnp.where(arm_numbers(rest) == last_of(rest == value), -jnp.inf, rest)
+        return rest, jnp.where(turn == rank, value, at_rank), jnp.where(turn == rank + 1, value, after_rank)
+
+    unset = jnp.zeros(rank.shape, jnp.float32)
+    return lax.fori_loop(1, deepest + 2, remove_highest, (score, unset, unset))[1:]
 
 
 def ranked(score: Array, rank: Array) -> Array:

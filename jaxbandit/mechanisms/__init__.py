@@ -1,4 +1,7 @@
-"""The contract that a mechanism keeps, then one file for each mechanism or close family.
+"""The contract that a mechanism keeps, and base classes that derive its step from a declaration.
 
-Shapes: K is the number of arms, and `...` is any trailing axes (none for one trial, one for a tile of trials).
+`best_arm` and `budgeted` have a file for each algorithm.
+
+Shapes, throughout the package: K arms, T trials in a tile, V hyperparameter values, H horizons and P phases. Trials
+are always last, so that every operation is a vector across them.
 """

@@ -1,6 +1,6 @@
-"""The contract. A mechanism only decides; the engine draws the samples and keeps the statistics."""
+"""The contract. A mechanism only decides; the loop draws the samples and keeps the statistics."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from jax import Array
 
@@ -8,17 +8,25 @@ from jaxbandit.kernels import choose, ranks
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.hyperparameters import Hyperparameters
 from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.mechanisms.structure import Structure, still_holds
 from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import PyTree
+
+if TYPE_CHECKING:
+    from jaxbandit.mechanisms.index import IndexMechanism
 
 
 class Mechanism(Hyperparameters):
-    """Chooses one arm at each step. `init`, `step` and `recommend` are pure, and run on the device."""
+    """Chooses one arm at each step. The methods from `init` to `recommend_top` are pure, and run on the device."""
 
     plans_by: ClassVar[str | None] = None
     """The kind of horizon that it needs, "rounds" or "budget", if it cannot do with either."""
 
     chooses_several: ClassVar[bool] = False
     """Whether it can be judged on `top` arms, by `recommend_top`."""
+
+    is_blind: ClassVar[bool] = False
+    """True if its pulls never depend on the rewards."""
 
     @property
     def oracle(self) -> bool:
@@ -27,7 +35,7 @@ class Mechanism(Hyperparameters):
 
     @property
     def anytime(self) -> bool:
-        """True if it ignores the horizon, so that a list of horizons can share one run."""
+        """True if a list of horizons may share one run. They still do not if its code reads the horizon."""
         return False
 
     def prepare(self, problem: Problem, task: Task) -> "Mechanism":
@@ -45,28 +53,69 @@ class Mechanism(Hyperparameters):
         """The fewest rounds that it can work with."""
         return arms
 
-    def init(self, task: Task, bits: Bits) -> Any:
+    def make_plan(self, task: Task) -> PyTree:
+        """On the host, after `prepare`: arrays worked out from the horizon, which the device gets as `task.plan`."""
+        return None
+
+    def init(self, task: Task, bits: Bits) -> PyTree:
         """The mechanism's own state: a pytree whose arrays end in `bits.shape`."""
         return ()
 
-    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
-        """The next state, and the arm to pull [...]."""
+    def step(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
+        """The next state, and the arm [T] to pull."""
         raise TypeError(f"{type(self).__name__} must define step(self, state, stats, bits, task)")
 
-    def observe(self, state: Any, arm: Array, reward: Array, cost: Array, bits: Bits) -> Any:
+    def observe(self, state: PyTree, arm: Array, reward: Array, cost: Array, bits: Bits) -> PyTree:
         """The state after seeing a pull, for what `stats` does not keep."""
         return state
 
-    def recommend(self, state: Any, stats: Stats, bits: Bits) -> Array:
-        """The arm that it names at the end [...]: by default, the best plain ratio."""
+    def after_pull(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> PyTree:
+        """The state once `stats` include the pull, for conclusions that must be drawn after the last pull too."""
+        return state
+
+    def init_arm(self) -> PyTree:
+        """What it remembers of each arm besides the statistics: a pytree of numbers, read as `stats.memory`."""
+        return ()
+
+    def observe_arm(self, memory: PyTree, reward: Array, cost: Array) -> PyTree:
+        """An arm's memory after it is pulled. This works entry by entry, on arrays of any one shape."""
+        return memory
+
+    def recommend(self, state: PyTree, stats: Stats, bits: Bits) -> Array:
+        """The arm [T] that it names at the end: by default, the best plain ratio."""
         return choose.best(stats.ratio, bits)
 
-    def recommend_top(self, state: Any, stats: Stats, bits: Bits, top: int) -> Array:
-        """A mask [K, ...] of the `top` arms that it names."""
+    def recommend_top(self, state: PyTree, stats: Stats, bits: Bits, top: int) -> Array:
+        """A mask [K, T] of the `top` arms that it names."""
         return ranks.top_k_mask(stats.ratio, top, bits)
 
+    def step_structure(self, problem: Problem, task: Task) -> Structure | None:
+        """Declares the shape of `step`, for the drivers. With None, the step may do anything."""
+        return None
 
-def has_own(mechanism: Mechanism, *methods: str) -> bool:
-    """Whether a user wrote any of these methods, so that what is known of the built-in ones may not hold."""
-    found = (getattr(mechanism, name) for name in methods if hasattr(mechanism, name))
-    return any(not getattr(method, "__module__", "").startswith("jaxbandit.") for method in found)
+    def cautious_index(self) -> "IndexMechanism | None":
+        """An index of one arm that explores no more than this does. It bounds the chance of giving up on the best."""
+        return None
+
+    def pulls_before_ranking(self, task: Task, even_share: float) -> float:
+        """About how often it pulls each arm before it first ranks them for good, given an even share of the pulls."""
+        return even_share
+
+    def pulls_before_dropping(self, ranked_at: float) -> float:
+        """The same, before it may drop an arm that has paid next to nothing. For a greedy policy that is sooner."""
+        return ranked_at
+
+
+def structure_of(mechanism: Mechanism, problem: Problem, task: Task) -> Structure | None:
+    """What the mechanism declares of its step, or None if a subclass has replaced that step."""
+    return mechanism.step_structure(problem, task) if still_holds(mechanism, "step_structure") else None
+
+
+def check_mechanism_type(mechanism: object) -> Mechanism:
+    if isinstance(mechanism, type) and issubclass(mechanism, Mechanism):
+        raise TypeError(f"{mechanism.__name__} is a class; call it, as in {mechanism.__name__}()")
+    if not isinstance(mechanism, Mechanism):
+        raise TypeError(f"expected a mechanism such as jb.RCB(), not {mechanism!r}")
+    # A subclass may have its own __post_init__ that does not call this one.
+    Mechanism.__post_init__(mechanism)
+    return mechanism

@@ -1,5 +1,6 @@
 """Declaring hyperparameters, and turning lists of them into a grid."""
 
+import copy
 import dataclasses
 import itertools
 import math
@@ -67,12 +68,12 @@ class Hyperparameters:
         return type(self).__name__ if self.label is None else self.label
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Hashable]:
         """The hyperparameters that have a value."""
         return {name: getattr(self, name) for name in self.hyperparameters if getattr(self, name) is not None}
 
     @property
-    def swept(self) -> dict[str, tuple[Any, ...]]:
+    def swept(self) -> dict[str, tuple[Real, ...]]:
         """The hyperparameters that were given as lists."""
         return {
             name: getattr(self, name) for name in self.real_hyperparameters if isinstance(getattr(self, name), tuple)
@@ -86,13 +87,19 @@ class Hyperparameters:
         points = itertools.product(*swept.values())
         return [dataclasses.replace(self, **dict(zip(swept, point, strict=True))) for point in points]
 
+    def unchecked_replace(self, **values: object) -> Self:
+        """`dataclasses.replace` without the checks, which would take an array on the device for a sweep."""
+        changed = copy.copy(self)
+        vars(changed).update(values)
+        return changed
+
     def __repr__(self) -> str:
         shown = self.settings | {name: list(values) for name, values in self.swept.items()}
         shown |= {} if self.label is None else {"label": self.label}
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
-def _refuse_change(self: Hyperparameters, name: str, value: Any = None) -> None:
+def _refuse_change(self: Hyperparameters, name: str, value: object = None) -> None:
     raise dataclasses.FrozenInstanceError(f"a mechanism cannot be changed; make a new one with another {name}")
 
 
@@ -100,7 +107,7 @@ def _refuse_change(self: Hyperparameters, name: str, value: Any = None) -> None:
 Hyperparameters.__setattr__ = Hyperparameters.__delattr__ = _refuse_change  # type: ignore[method-assign, assignment]
 
 
-def _scalar(title: str, value: Any) -> Any:
+def _scalar(title: str, value: object) -> Real:
     if isinstance(value, jax.core.Tracer) and value.ndim == 0:
         return value
     if abs(number := checks.real(title, value)) > _FLOAT32_MAX:

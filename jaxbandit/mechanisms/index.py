@@ -1,7 +1,5 @@
 """Mechanisms that pull the arm with the largest index."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,15 +7,18 @@ from jaxbandit.kernels import choose
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.mechanisms.structure import Structure
+from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import PyTree
 
-STRAY = 252  # a fork that mechanisms do not use
+STRAY = 252  # The fork that `stray` gets is above those that a mechanism may use.
 
 
 class IndexMechanism(Mechanism):
     """Pulls each arm once, in random order, and from then on the arm with the largest `index`.
 
-    Set `local = True` if an arm's index reads only that arm's statistics and not `stats.t`. The engine can then
-    take pulls in blocks, with the same result and many times faster. If it does read `stats.t`, but never falls as
+    Set `local = True` if an arm's index reads only that arm's statistics and not `stats.t`. Its pulls can then be
+    taken in blocks, with the same result and many times faster. If it does read `stats.t`, but never falls as
     t grows, `grows_with_t = True` allows a smaller shortcut.
 
     >>> class Optimist(IndexMechanism):
@@ -34,41 +35,66 @@ class IndexMechanism(Mechanism):
 
     @property
     def anytime(self) -> bool:
-        # Only `prepare` can tell an index the horizon.
-        return type(self).prepare is Mechanism.prepare
+        return True
 
     def index(self, stats: Stats) -> Array:
-        """[K, ...]: how much it wants each arm. Infinities are fine; a NaN spoils the trial."""
+        """[K, T]: how much it wants each arm. Infinities are fine; a NaN spoils the trial."""
         raise TypeError(f"{type(self).__name__} must define index(self, stats)")
 
     def stray(self, t: Array, bits: Bits, arms: int) -> Array | None:
         """The arm that chance picks in round `t`, whatever the index says, or NO_ARM. None if it never strays."""
         return None
 
-    def checked_index(self, stats: Stats) -> Array:
-        """`index` in float32, or a sentence about its shape."""
-        index = jnp.asarray(self.index(stats), jnp.float32)
-        if index.shape != stats.pulls.shape:
-            raise ValueError(
-                f"{type(self).__name__}.index must return one value for each arm and trial, in the shape of "
-                f"stats.pulls, {stats.pulls.shape}, but it returned the shape {index.shape}"
-                + (". A local index sees one arm at a time, so it cannot use a value for each arm" * self.local)
-            )
-        return index
-
-    def init(self, task: Task, bits: Bits) -> Any:
+    def init(self, task: Task, bits: Bits) -> PyTree:
+        """A local index breaks ties by one random order for the whole trial, which lets its pulls be sorted."""
         return choose.random_order(task.arms, bits) if self.local else ()
 
-    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
-        index = self.checked_index(stats)
-        # The block merge needs a strict order, which near ties would break.
-        tied = choose.argmax_mask(index, ulps=0) if self.local else choose.argmax_mask(index)
-        wanted = jnp.where(stats.t <= task.arms, stats.pulls == 0, tied)
-        arm = choose.first_of(wanted, state) if self.local else choose.any_of(wanted, bits)
-        stray = self.stray(stats.t, bits.fork(STRAY), task.arms)
-        return state, arm if stray is None else jnp.where(stray == choose.NO_ARM, arm, stray)
+    def step(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
+        index, is_opening = checked_index(self, stats), stats.t <= task.arms
+        if self.local:
+            # Counting near ties as ties would leave the pulls with no strict order.
+            wanted = jnp.where(is_opening, stats.pulls == 0, choose.argmax_mask(index, ulps=0))
+            arm = choose.first_of(wanted, _checked_order(self, state, stats))
+        else:
+            arm = choose.any_of(jnp.where(is_opening, stats.pulls == 0, choose.argmax_mask(index)), bits)
+        return state, or_stray(self, arm, stats, bits, task)
+
+    def step_structure(self, problem: Problem, task: Task) -> Structure | None:
+        if self.local:
+            return Structure.LOCAL_INDEX
+        return Structure.RISING_INDEX if self.grows_with_t else Structure.PLAIN
+
+    def cautious_index(self) -> "IndexMechanism | None":
+        return self if self.local or self.grows_with_t else None
 
 
-def safe_divide(above: Array, below: Array) -> Array:
-    """For an index: the quotient, or +∞ where the cost estimate `below` is 0 or less."""
-    return jnp.where(below <= 0, jnp.inf, above / below)
+def safe_divide(reward: Array, cost: Array) -> Array:
+    """For an index: the quotient, or +∞ where the estimate of the cost is 0 or less."""
+    return jnp.where(cost <= 0, jnp.inf, reward / cost)
+
+
+def or_stray(mechanism: IndexMechanism, arm: Array, stats: Stats, bits: Bits, task: Task) -> Array:
+    """The arm that `stray` names in this round, or else `arm`. Any other negative number spoils the trial."""
+    stray = mechanism.stray(stats.t, bits.fork(STRAY), task.arms)
+    return arm if stray is None else jnp.where(stray == choose.NO_ARM, arm, jnp.maximum(stray, choose.NO_ARM))
+
+
+def checked_index(mechanism: IndexMechanism, stats: Stats) -> Array:
+    """`index` in float32, or a sentence about its shape."""
+    index = jnp.asarray(mechanism.index(stats), jnp.float32)
+    if index.shape != stats.pulls.shape:
+        raise ValueError(
+            f"{type(mechanism).__name__}.index must return one value for each arm and trial, in the shape of "
+            f"stats.pulls, {stats.pulls.shape}, but it returned the shape {index.shape}"
+            + (". A local index sees one arm at a time, so it cannot use a value for each arm" * mechanism.local)
+        )
+    return index
+
+
+def _checked_order(mechanism: IndexMechanism, state: PyTree, stats: Stats) -> Array:
+    if getattr(state, "shape", None) != stats.pulls.shape or state.dtype != jnp.int32:
+        raise TypeError(
+            f"{type(mechanism).__name__}.init replaces the order in which a local index breaks its ties; "
+            "keep what you need of each arm with init_arm and observe_arm, or write your own step"
+        )
+    return state

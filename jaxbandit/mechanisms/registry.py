@@ -9,9 +9,9 @@ from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.best_arm.halving import SequentialHalving
 from jaxbandit.mechanisms.best_arm.rcb import RCB
 from jaxbandit.mechanisms.best_arm.top_two import TopTwo
-from jaxbandit.mechanisms.best_arm.uniform import ShuffledTurns, Uniform
+from jaxbandit.mechanisms.best_arm.uniform import Uniform
 from jaxbandit.mechanisms.budgeted.greedy import BGreedy, EpsilonFirst
-from jaxbandit.mechanisms.budgeted.kube import KUBE, DensestAffordable, FractionalKUBE
+from jaxbandit.mechanisms.budgeted.kube import KUBE, FractionalKUBE
 from jaxbandit.mechanisms.budgeted.omega_ucb import OmegaUCB
 from jaxbandit.mechanisms.budgeted.ratio_ucb import RatioUCB
 from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
@@ -47,4 +47,4 @@ BUILT_IN: dict[str, type[Mechanism]] = {
 
 def is_built_in(mechanism_class: type[Mechanism]) -> bool:
     """Whether this very class comes with jaxbandit. A user's subclass does not, whatever module it is in."""
-    return mechanism_class in (*BUILT_IN.values(), FixedAllocation, ShuffledTurns, DensestAffordable)
+    return mechanism_class in (*BUILT_IN.values(), FixedAllocation)

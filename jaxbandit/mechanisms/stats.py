@@ -1,12 +1,13 @@
 """What a mechanism may know: the task, and the statistics of its pulls so far."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.pytree import pytree, static
+from jaxbandit.pytree import PyTree, pytree, static
+
+Amount: TypeAlias = Annotated[Any, "a Python number on the host, an array on the device, or None if it does not apply"]
 
 
 @pytree
@@ -14,43 +15,52 @@ class Task:
     """The rules of a trial, which ends after `rounds` or by `budget`; the other is None.
 
     On the host they are Python numbers in the user's units. On the device they are scalars in scaled units, and under
-    a budget `spent` and `left` [...] follow each trial. An `anytime` mechanism must not read the horizon.
+    a budget `spent` and `left` follow each trial.
     """
 
     arms: int = static()
-    rounds: Any = None
-    budget: Any = None
-    spent: Any = None
-    left: Any = None  # rounded up a little, so that a cost that fits exactly is affordable
-    live: Any = None  # in a schedule: how many arms this phase pulled,
-    kept: Any = None  # and how many the next will pull, or 1 after the last
+    rounds: Amount = None
+    budget: Amount = None
+    spent: Amount = None  # [T]
+    left: Amount = None  # [T], rounded up a little so that a cost that fits exactly is affordable
     top: int = static(default=1)  # how many arms are to be named
+    plan: PyTree = None  # on the device, what the mechanism's `make_plan` returned
 
 
-class MomentsWanted(Exception):
-    """Raised while tracing: the engine starts again, and this time keeps the sums behind the variances."""
-
-
-@dataclass(frozen=True)
+@pytree
 class Stats:
     """Each arm's pulls so far, as float32 arrays with the arm axis first. Values are scaled to at most 1."""
 
-    pulls: Array
+    pulls: Array  # [K, T], like the next four
     reward_sum: Array
     cost_sum: Array
     reward_mean: Array
     cost_mean: Array
-    reward_is_random: bool
-    cost_is_random: bool
-    _t: Array | None
-    _moments: tuple[Array, ...] | None
+    reward_is_random: bool = static()
+    cost_is_random: bool = static()
+    memory: PyTree = ()  # leaves [K, T]: what `observe_arm` keeps
+    _round: Array | None = None  # [T]. A driver that takes pulls out of order has none to give.
+    _last_arm: Array | None = None  # [T]
+    _centred_squares: tuple[Array, ...] | None = None  # [K, T] each: of the reward, the cost and their product
 
     @property
     def t(self) -> Array:
         """The round being chosen, from 1. It has no arm axis."""
-        if self._t is None:
+        return self.round.astype(jnp.float32)
+
+    @property
+    def round(self) -> Array:
+        """`t` as an integer, since a float32 cannot count past 2^24."""
+        if self._round is None:
             raise ValueError("a schedule, or an index with local = True, must not read stats.t")
-        return self._t
+        return self._round
+
+    @property
+    def last_arm(self) -> Array:
+        """In `step`, the arm of each trial's latest pull, or 0 before the first."""
+        if self._last_arm is None:
+            raise ValueError("only a step that you write yourself may read stats.last_arm")
+        return self._last_arm
 
     @property
     def ratio(self) -> Array:
@@ -59,7 +69,7 @@ class Stats:
 
     @property
     def reward_var(self) -> Array:
-        """The sample variance, with n − 1 below the line; 0 before the second pull."""
+        """The unbiased sample variance; 0 before the second pull."""
         return self._moment(0)
 
     @property
@@ -85,11 +95,11 @@ class Stats:
         return self._centred()[which] / jnp.maximum(self.pulls - 1, 1)
 
     def _centred(self) -> tuple[Array, ...]:
-        if self._moments is None:
-            raise MomentsWanted
-        return self._moments
+        if self._centred_squares is None:
+            raise ValueError("a mechanism that reads variances must do so for every shape of tile")
+        return self._centred_squares
 
 
 def affordable(stats: Stats, task: Task) -> Array:
-    """[K, ...]: the arms whose known cost fits the budget left. A random cost is not known, and always may."""
+    """[K, T]: the arms whose known cost fits the budget left. A random cost is not known, and always may."""
     return jnp.ones(stats.pulls.shape, bool) if stats.cost_is_random else stats.cost_mean <= task.left

@@ -13,7 +13,7 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.settings import Settings
 
-# What one try may cost, in `Job.work`'s units: about a quarter of a minute on two cores.
+# What one try may cost, in `Job.estimated_cost`'s units: about a quarter of a minute on two cores.
 _PATIENCE = 2e10
 # A try runs this many trials however slow they are.
 FEWEST_TRIALS = 2048
@@ -60,7 +60,7 @@ class Curve:
 
     def affordable(self, rounds: int) -> float:
         """How many trials one try may run."""
-        return _PATIENCE / self._plan(rounds).study.jobs[0].work
+        return _PATIENCE / self._plan(rounds).study.jobs[0].estimated_cost
 
     def can_resolve(self, rounds: int) -> bool:
         """Whether chance, and not rounding, decides the error at this horizon."""

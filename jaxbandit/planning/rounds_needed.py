@@ -6,12 +6,11 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.estimate.measures.errors import Errors
-from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve
 from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
-from jaxbandit.runtime.jobs import check_mechanism
 from jaxbandit.runtime.settings import BATCH, Settings
 
 # A resampled log may all but tie, so its search ends at this many times the log's own answer.
@@ -58,7 +57,7 @@ def rounds_needed(
     >>> round(needed.rounds, -4)
     30000
     """
-    problem, mechanism = check_problem(problem), check_mechanism(mechanism)
+    problem, mechanism = check_problem(problem), check_mechanism_type(mechanism)
     target, precision = checks.share("error", error, "0.05"), checks.share("precision", precision, "0.02")
     if mechanism.swept:
         raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")

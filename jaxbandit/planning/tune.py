@@ -10,12 +10,11 @@ from jaxbandit import checks
 from jaxbandit.estimate import plain
 from jaxbandit.estimate.measures.registry import MEASURES
 from jaxbandit.estimate.study import plan_study
-from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.planning.race import Race
 from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.result import Result
 from jaxbandit.results.text import Records
-from jaxbandit.runtime.jobs import check_mechanism
 from jaxbandit.runtime.settings import BATCH, Settings
 
 if TYPE_CHECKING:
@@ -103,7 +102,7 @@ def tune(
 
 def _start(mechanism: Mechanism | type[Mechanism], over: str) -> tuple[Mechanism, str, list[float]]:
     """The mechanism to vary, the hyperparameter's own spelling, and the first values to try."""
-    cls = mechanism if isinstance(mechanism, type) else type(check_mechanism(mechanism))
+    cls = mechanism if isinstance(mechanism, type) else type(check_mechanism_type(mechanism))
     if not getattr(cls, "real_hyperparameters", None):
         raise ValueError(f"{cls.__name__} has no real hyperparameter to tune")
     over = checks.look_up(f"{cls.__name__} hyperparameter", over, {name: name for name in cls.real_hyperparameters})

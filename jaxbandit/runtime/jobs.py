@@ -1,177 +1,167 @@
-"""From a problem, a mechanism and its horizons to the inputs of the compiled program."""
+"""From a problem, a mechanism and its horizons to jobs: the rows of a study that can share one run."""
 
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit import checks
-from jaxbandit.drivers import counts
-from jaxbandit.drivers.batches import Batches
-from jaxbandit.drivers.epochs import Epochs
-from jaxbandit.drivers.merge import Merge
-from jaxbandit.drivers.phases import Phases
-from jaxbandit.drivers.scan import Scan
-from jaxbandit.drivers.streaks import Streaks
-from jaxbandit.drivers.turns import Turns
-from jaxbandit.mechanisms.base import Mechanism, has_own
-from jaxbandit.mechanisms.index import IndexMechanism
-from jaxbandit.mechanisms.planned import BatchedMechanism, RetunedMechanism, ScheduledMechanism, TurnTakingMechanism
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
-from jaxbandit.pytree import pytree, static
-from jaxbandit.scan.environment import Environment, ProposalMixture, flips_only, pull_work
-from jaxbandit.scan.stopping import Horizon
-
-Driver = Scan | Merge | Phases | Batches | Epochs
+from jaxbandit.drivers.base import Driver, Setup
+from jaxbandit.mechanisms.base import Mechanism, structure_of
+from jaxbandit.mechanisms.stats import Amount, Task
+from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import PyTree
+from jaxbandit.runtime.programs import Program
+from jaxbandit.runtime.selection import driver_for
+from jaxbandit.scan.environment import Environment, ProposalMixture
+from jaxbandit.scan.probe import probe
+from jaxbandit.scan.stopping import RULES
+from jaxbandit.scan.trial import host_task
 
 # Values × horizons × arms in one job: a bound on the memory of its narrowest tile.
 _MOST_IN_A_JOB = 2**17
 
 
-@pytree
-class Program:
-    """A pytree of everything that a run reads, apart from the seed and the trial numbers."""
-
-    mechanisms: Mechanism  # leaves [V]
-    arms: Environment
-    driver: Driver
-    top: int = static()
-
-
 class Job(NamedTuple):
-    """The rows of a study that share one run: V points of a mechanism's grid at H horizons."""
+    """V points of a mechanism's grid at H horizons."""
 
     problem: Problem
-    given: list[Mechanism]  # as the user wrote them
-    mechanisms: list[Mechanism]  # prepared
-    points: range
+    given: list[Mechanism]  # [V], as the user wrote them
+    mechanisms: list[Mechanism]  # [V], prepared
+    points: range  # their places in the grid
     kind: str  # of horizon
-    horizons: list[Any]
-    driver: Driver
+    horizons: list[Amount]  # [H], rising
     top: int
-    variants: ProposalMixture | None = None
+    setup: Setup
+    driver: Driver
+    mixture: ProposalMixture | None = None
 
     @property
     def outputs(self) -> int:
+        """The size of one trial's `pulls`."""
         return len(self.points) * len(self.horizons) * self.problem.arms
 
     @property
-    def work(self) -> float:
-        """Roughly how long one trial takes, in pulls of a Bernoulli block merge: a nanosecond or two each."""
-        slower = pull_work(self.problem) if isinstance(self.driver, Merge | Epochs) else 1
-        return (self.problem.arms + self.driver.work(self.problem.arms)) * len(self.points) * slower
-
-    @property
-    def draws_sums_at_once(self) -> bool:
-        return isinstance(self.driver, Phases) and self.driver.draws.way != "pulls"
+    def estimated_cost(self) -> float:
+        """Of one trial at all the values, in the drivers' units: a nanosecond or two each."""
+        return (self.problem.arms + float(self.driver.estimated_cost)) * len(self.points)
 
     @property
     def may_stop(self) -> bool:
-        """Whether a user's code chooses each pull, and so may end a trial before its horizon."""
-        return isinstance(self.driver, Scan) and has_own(self.mechanisms[0], "step", "stray")
+        """Whether nothing is declared of the step, which may then end a trial before its horizon."""
+        return self.setup.structure is None
 
-    def on(self, variants: ProposalMixture) -> "Job":
-        """The same job on variants of its problem. Their tables are larger, which can change the best way to draw."""
-        if not isinstance(self.driver, Phases | Batches):
-            return self._replace(variants=variants)
-        tasks = [Task(self.problem.arms, rounds) for rounds in self.horizons]
-        return self._replace(variants=variants, driver=_driver(self.problem, self.mechanisms[0], tasks, variants))
+    def on(self, mixture: ProposalMixture) -> "Job":
+        """The same job on a proposal mixture. Its tables are larger, which can change the best way to draw."""
+        setup = self.setup._replace(laws=mixture)
+        return self._replace(setup=setup, driver=self.driver.plan(setup), mixture=mixture)
 
     def program(self) -> Program:
-        driver = self.driver
-        driver = driver.with_tables(self.variants or self.problem) if isinstance(driver, Phases | Batches) else driver
-        stacked = jax.tree.map(_stack, *self.mechanisms)
-        vars(stacked)["label"] = None  # A new label must not compile anything.
-        return Program(stacked, Environment.of(self.problem, self.variants), driver, self.top)
+        setup = self.setup
+        # A new label must not compile anything.
+        mechanisms = _stacked(self.mechanisms, np.float32).unchecked_replace(label=None)
+        environment = Environment.of(self.problem, setup.behaviour.reads_variances, self.mixture)
+        inputs = (
+            mechanisms,
+            environment,
+            _stacked(setup.stoppings),
+            _stacked(setup.plans),
+            self.driver.with_tables(setup),
+        )
+        return Program(*inputs, len(self.points), self.top, setup.behaviour.digest)
 
 
-def check_horizons(rounds: Any, budget: Any) -> tuple[str, list[Any]]:
-    """The kind of horizon that was given, and its values."""
-    if (rounds is None) == (budget is None):
-        raise TypeError("give either rounds or budget, to say when a trial ends")
-    if budget is not None:
-        return "budget", [checks.positive("budget", one) for one in checks.as_list("budget", budget)]
-    return "rounds", [checks.whole("rounds", n, 1, checks.MAX_ROUNDS) for n in checks.as_list("rounds", rounds)]
+def make_jobs(
+    problem: Problem,
+    mechanism: Mechanism,
+    kind: str,
+    horizons: list[Amount],
+    top: int = 1,
+    driver: str = "auto",
+    study: Hashable = None,
+) -> list[Job]:
+    """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here.
 
-
-def check_mechanism(mechanism: Any) -> Mechanism:
-    if isinstance(mechanism, type) and issubclass(mechanism, Mechanism):
-        raise TypeError(f"{mechanism.__name__} is a class; call it, as in {mechanism.__name__}()")
-    if not isinstance(mechanism, Mechanism):
-        raise TypeError(f"expected a mechanism such as jb.RCB(), not {mechanism!r}")
-    Mechanism.__post_init__(mechanism)  # in case a subclass has its own, and did not call this one
-    return mechanism
-
-
-def check_top(top: Any, mechanisms: list[Mechanism]) -> int:
-    """How many arms are to be named: as given, or else as the first mechanism with an opinion says."""
-    own = [one.top for one in mechanisms if one.chooses_several and getattr(one, "top", None)]  # type: ignore[attr-defined]
-    return checks.whole("top", [*own, 1][0] if top is None else top, 1, checks.MAX_ARMS)
-
-
-def make_jobs(problem: Problem, mechanism: Mechanism, kind: str, horizons: list[Any], top: int = 1) -> list[Job]:
-    """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here."""
+    `study` is a token for one call of an estimator, within which a user's code is traced only once.
+    """
     problem.check_resolution()
-    checks.whole("top", top, 1, problem.arms - 1)
-    grid, distinct = mechanism.grid(), sorted(set(horizons))
-    if kind == "budget":
-        _check_budgets(problem, distinct)
-    tasks = [Task(problem.arms, top=top, **{kind: horizon}) for horizon in distinct]
-    first = grid[0].prepare(problem, tasks[0])
-    stand_in = not isinstance(first, type(mechanism)) and not has_own(mechanism, "prepare")
-    if stand_in and has_own(mechanism, "init", "step", "observe", "index", "recommend"):
-        raise TypeError(
-            f"under a budget the base class of {type(mechanism).__name__} runs other code, which would pass over your "
-            "methods; subclass jb.Mechanism or jb.IndexMechanism instead"
-        )
-    # Sums drawn at once cost about the same at any horizon, and sharing them would tie a row to its neighbours.
-    at_once = isinstance(first, ScheduledMechanism) and (flips_only(problem) or counts.places_for(problem, False, 1))
-    shares = mechanism.anytime and first.anytime and not at_once
-    together = min(len(distinct), _MOST_IN_A_JOB // problem.arms) if shares else 1
-    values = _MOST_IN_A_JOB // (together * problem.arms)
-    jobs = []
-    for h in range(0, len(distinct), together):
-        prepared = [point.prepare(problem, tasks[h]) for point in grid]
-        driver = _driver(problem, prepared[0], tasks[h : h + together])
-        for v in range(0, len(grid), values):
-            part, shared = slice(v, v + values), distinct[h : h + together]
-            jobs.append(Job(problem, grid[part], prepared[part], range(len(grid))[part], kind, shared, driver, top))
-    return jobs
+    grid, horizons, study = mechanism.grid(), sorted(set(horizons)), study or object()
+    tasks = {horizon: host_task(problem, kind, horizon, top) for horizon in horizons}
+    stoppings = {horizon: RULES[kind].of(problem, horizon) for horizon in horizons}
+    prepared = {horizon: [point.prepare(problem, tasks[horizon]) for point in grid] for horizon in horizons}
+
+    def setups(shared: list[Amount]) -> list[tuple[range, Setup]]:
+        """For these horizons in one run: each range of points that can be swept together."""
+        points, first = prepared[shared[0]], tasks[shared[0]]
+        plans = [[point.make_plan(tasks[horizon]) for horizon in shared] for point in points]
+        keys = [_what_is_compiled(point, plan, problem, first) for point, plan in zip(points, plans, strict=True)]
+        found, most = [], _MOST_IN_A_JOB // (len(shared) * problem.arms)
+        for alike in _runs_of_equals(keys, most):
+            point, plan, rules = points[alike.start], plans[alike.start], [stoppings[horizon] for horizon in shared]
+            behaviour = probe(point, problem, rules[0], plan[0], top, study)
+            rounds, expected = [tasks[h].rounds for h in shared], RULES[kind].expected_rounds(problem, shared[-1])
+            structure = structure_of(point, problem, first)
+            found.append(
+                (alike, Setup(problem, problem.arms, point, structure, behaviour, rounds, expected, rules, plan))
+            )
+        return found
+
+    def jobs(shared: list[Amount]) -> list[Job]:
+        found, points = setups(shared), prepared[shared[0]]
+        if len(shared) > 1 and not all(driver_for(setup, driver).can_share_horizons(setup) for _, setup in found):
+            return [job for horizon in shared for job in jobs([horizon])]
+        return [
+            Job(
+                problem,
+                [grid[v] for v in alike],
+                [points[v] for v in alike],
+                alike,
+                kind,
+                shared,
+                top,
+                setup,
+                driver_for(setup, driver).plan(setup),
+            )
+            for alike, setup in found
+        ]
+
+    first = prepared[horizons[0]]
+    is_anytime = mechanism.anytime and first[0].anytime and all(_are_equal(first, later) for later in prepared.values())
+    together = _MOST_IN_A_JOB // problem.arms if is_anytime else 1
+    return [job for start in range(0, len(horizons), together) for job in jobs(horizons[start : start + together])]
 
 
-def _check_budgets(problem: Problem, budgets: list[float]) -> None:
-    check_costs(problem)
-    cheapest = problem.cost.mean.argmin()
-    if (rounds := budgets[-1] / problem.cost.mean[cheapest]) > checks.MAX_ROUNDS * (1 + 1e-12):
-        raise ValueError(
-            f"a budget of {budgets[-1]:g} buys {rounds:.3g} pulls of arm {problem.shown(cheapest)}, "
-            f"and the limit is {checks.MAX_ROUNDS:,} rounds a trial"
-        )
-    if budgets[0] < SMALLEST_MEAN * problem.cost.scale:
-        raise ValueError(f"a budget of {budgets[0]:g} is too small for 32-bit arithmetic")
+def _what_is_compiled(point: Mechanism, plans: list[PyTree], problem: Problem, task: Task) -> object:
+    """Points can be swept together only if they differ in nothing but their real hyperparameters."""
+    plan_bytes = [np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(plans)]
+    return jax.tree.structure(point), structure_of(point, problem, task), plan_bytes
 
 
-def _driver(
-    problem: Problem, mechanism: Mechanism, tasks: list[Task], variants: ProposalMixture | None = None
-) -> Driver:
-    if isinstance(mechanism, ScheduledMechanism):
-        return Phases.plan(variants or problem, mechanism, tasks)
-    if isinstance(mechanism, BatchedMechanism):
-        return Batches.plan(variants or problem, mechanism, tasks[0])
-    if isinstance(mechanism, RetunedMechanism):
-        return Epochs.plan(mechanism, tasks[0])
-    # The short cuts below pass over steps.
-    may_skip, horizons = not has_own(mechanism, "init", "step", "observe"), Horizon.of(problem, tasks)
-    if may_skip and isinstance(mechanism, IndexMechanism):
-        if mechanism.local and tasks[0].budget is None and type(mechanism).stray is IndexMechanism.stray:
-            return Merge.plan(problem.arms, [task.rounds for task in tasks])
-        if mechanism.local or mechanism.grows_with_t:
-            return Streaks(horizons)
-    return Turns(horizons) if may_skip and isinstance(mechanism, TurnTakingMechanism) else Scan(horizons)
+def _runs_of_equals(keys: list[object], longest: int) -> list[range]:
+    runs, start = list[range](), 0
+    for _, equals in itertools.groupby(keys):
+        stop = start + len(list(equals))
+        runs += [range(first, min(first + longest, stop)) for first in range(start, stop, longest)]
+        start = stop
+    return runs
 
 
-def _stack(*values: Any) -> Any:
-    traced = any(isinstance(value, jax.core.Tracer) for value in values)
-    return (jnp if traced else np).array(values, np.float32)
+def _are_equal(first: PyTree, second: PyTree) -> bool:
+    """A traced value counts as equal only to itself."""
+
+    def is_same(one: object, other: object) -> bool:
+        return one is other or (not _is_traced([one, other]) and bool(np.all(np.asarray(one) == np.asarray(other))))
+
+    (leaves, tree), (other_leaves, other_tree) = jax.tree.flatten(first), jax.tree.flatten(second)
+    return tree == other_tree and all(map(is_same, leaves, other_leaves))  # type: ignore[operator]
+
+
+def _is_traced(tree: PyTree) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def _stacked(trees: list[PyTree], dtype: type | None = None) -> PyTree:
+    """One tree whose leaves have a new first axis. Unless they are traced NumPy stacks them, and compiles nothing."""
+    return jax.tree.map(lambda *leaves: (jnp if _is_traced(leaves) else np).array(leaves, dtype), *trees)

@@ -1,84 +1,134 @@
-"""The one compiled function: a chunk of trials, tile by tile, vmapped over the hyperparameter values."""
+"""What is compiled: a driver, run to each horizon, vmapped over the swept values, on one tile after another.
 
-import dataclasses
-import itertools
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
-from typing import Any
+`run_whole` does that in one call. For a long run, `start` and `resume` do the same in calls of bounded work.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from jaxbandit.drivers import tile
-from jaxbandit.drivers.tile import SWEEP, Tile
+from jaxbandit.drivers.base import Driver, while_fuelled
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.mechanisms.stats import MomentsWanted
-from jaxbandit.runtime.jobs import Program
+from jaxbandit.kernels.lanes import tree_where
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.pytree import PyTree, pytree, static
 from jaxbandit.scan.environment import Environment
+from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
+from jaxbandit.scan.stopping import StoppingRule
 
-_tickets = itertools.count()
-
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # A tile is too small to be worth splitting, and the other cores have chunks of their own.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-}
+_SWEEP_AXIS = "jaxbandit sweep"
+# The cost of reporting a horizon's runs, for each arm.
+_REPORT_COST = 5
 
 
-def run_chunk(program: Program, seed: Any, first: Any, ticket: Any, *, tiles: int, width: int) -> Runs:
+class Progress(NamedTuple):
+    """How far a tile has got."""
+
+    horizon: Array  # the number of the one that it is going towards
+    state: PyTree  # the driver's
+    runs: Runs  # [H, ..., T], right for the horizons that it has reached
+
+
+@pytree
+class Program:
+    """Everything that a run reads, apart from the seed and the trials' numbers."""
+
+    mechanisms: Mechanism  # leaves [V]
+    environment: Environment
+    stoppings: StoppingRule  # leaves [H]
+    plans: PyTree  # leaves [H, ...]
+    driver: Driver
+    values: int = static()
+    top: int = static()
+    digest: str = static()  # of a user's traced code, so that a changed global compiles a new program
+
+    def loop(self, mechanism: Mechanism, bits: Bits, horizon: Array | int) -> Loop:
+        stopping, plan = jax.tree.map(lambda leaf: leaf[horizon], (self.stoppings, self.plans))
+        sweep_axis = _SWEEP_AXIS if self.values > 1 else None
+        return Loop(mechanism, self.environment.for_trials(bits), stopping, plan, bits, self.top, sweep_axis)
+
+    def start(self, mechanism: Mechanism, bits: Bits) -> Progress:
+        runs = Runs.zeros(len(self.stoppings.rounds), self.environment.arms, bits.shape, self.top)
+        return Progress(jnp.int32(0), self.driver.start(self.loop(mechanism, bits, 0)), runs)
+
+    def advance(self, mechanism: Mechanism, bits: Bits, progress: Progress, fuel: Array) -> tuple[Progress, Array]:
+        """Go on until the fuel runs out. If any is left, every horizon has been reached."""
+        driver, horizons = self.driver, len(self.stoppings.rounds)
+        if horizons == 1:
+            loop = self.loop(mechanism, bits, 0)
+            state, fuel = driver.advance(loop, jnp.int32(0), progress.state, fuel)
+            runs = jax.tree.map(lambda leaf: leaf[None], driver.finish(loop, state))
+            return Progress(progress.horizon, state, runs), fuel
+
+        def to_next_horizon(progress: Progress, fuel: Array) -> tuple[Progress, Array]:
+            horizon = progress.horizon
+            loop = self.loop(mechanism, bits, horizon)
+            state, fuel = driver.advance(loop, horizon, progress.state, fuel)
+            runs = jax.tree.map(lambda old, new: old.at[horizon].set(new), progress.runs, driver.finish(loop, state))
+            state = tree_where(fuel > 0, driver.rewind(loop, state), state)
+            return Progress(horizon + (fuel > 0), state, runs), fuel - _REPORT_COST * self.environment.arms
+
+        return while_fuelled(lambda progress: progress.horizon < horizons, to_next_horizon, progress, fuel)
+
+
+def run_whole(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> Runs:
     """`tiles` × `width` trials, from the trial number `first` = (high word, low word), as [tiles, V, H, ..., T]."""
 
-    def run_tile(arms: Environment, offset: Array) -> Runs:
-        low = first[1] + offset + jnp.arange(width, dtype=jnp.uint32)
-        bits = Bits(seed, first[0] + (low < first[1]), low)
-        values = max(map(len, jax.tree.leaves(program.mechanisms)), default=1)
+    def run_tile(bits: Bits) -> Runs:
+        def run(mechanism: Mechanism) -> Runs:
+            return program.advance(mechanism, bits, program.start(mechanism, bits), jnp.float32(jnp.inf))[0].runs
 
-        def run(mechanism: Any) -> Runs:
-            return program.driver.run(Tile(mechanism, arms.for_trials(bits), bits, ticket, values, program.top))
+        runs = _for_each_value(program, run)
+        return runs if program.values > 1 else jax.tree.map(lambda leaf: leaf[None], runs)
 
-        if values > 1:
-            return jax.vmap(run, axis_name=SWEEP)(program.mechanisms)
-        return jax.tree.map(lambda x: x[None], run(jax.tree.map(lambda x: x[0], program.mechanisms)))
-
-    offsets = jnp.arange(tiles, dtype=jnp.uint32) * width
-    try:
-        return lax.map(partial(run_tile, program.arms), offsets)
-    except MomentsWanted:
-        return lax.map(partial(run_tile, dataclasses.replace(program.arms, keeps_moments=True)), offsets)
+    return lax.map(lambda tile: run_tile(_bits(seed, first, tile, width)), jnp.arange(tiles, dtype=jnp.uint32))
 
 
-@cache
-def compiled(platform: str | None) -> Any:
-    """`run_chunk` under `jit`. Pass None inside a user's own `jit`, where compiler options are refused."""
-    options = _CPU_OPTIONS if platform == "cpu" else None
-    return jax.jit(run_chunk, static_argnames=("tiles", "width"), compiler_options=options)
+def start(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> Progress:
+    """The same trials before any work. Arrays have an axis for the tiles, and then one for the values if several."""
+
+    def start_tile(tile: Array) -> Progress:
+        progress = _for_each_value(program, lambda mechanism: program.start(mechanism, _bits(seed, first, tile, width)))
+        # The values share each scalar, which keeps the drivers' loops in step.
+        return jax.tree.map(lambda leaf: leaf[0] if program.values > 1 and leaf.ndim == 1 else leaf, progress)
+
+    return _strongly_typed(lax.map(start_tile, jnp.arange(tiles, dtype=jnp.uint32)))
 
 
-@contextmanager
-def calling(platform: str, seed: Any, threads: int) -> Iterator[tuple[ThreadPoolExecutor, Callable[..., Runs]]]:
-    """Threads, and a function for them to run a chunk with. On the way out, chunks that `listen` are abandoned."""
-    ticket, x64, pool = next(_tickets), jax.enable_x64.value, ThreadPoolExecutor(threads)
+def resume(
+    program: Program, seed: Array, first: Array, progress: Progress, fuel: Array, *, tiles: int, width: int
+) -> tuple[Progress, Array]:
+    """Give each tile this much fuel. Also returns the least that any has left: above 0 once all have finished."""
 
-    def call(program: Program, first: int, tiles: int, width: int, listen: bool) -> Runs:
-        where = np.uint32(seed), trial_words(first), np.int32(ticket) if listen else None
-        with jax.enable_x64(x64):  # The caller's setting may be local to its thread.
-            runs = jax.device_get(compiled(platform)(program, *where, tiles=tiles, width=width))
-        if ticket in tile.abandoned:
-            raise CancelledError
-        return runs
+    def resume_tile(tile: Array, progress: Progress) -> tuple[Progress, Array]:
+        def run(mechanism: Mechanism, progress: Progress) -> tuple[Progress, Array]:
+            return program.advance(mechanism, _bits(seed, first, tile, width), progress, fuel)
 
-    try:
-        yield pool, call
-    finally:
-        tile.abandoned.add(ticket)
-        pool.shutdown(cancel_futures=True)
-        tile.abandoned.remove(ticket)
+        axes = jax.tree.map(lambda leaf: 0 if leaf.ndim else None, progress)
+        return _for_each_value(program, run, (progress,), (axes,), out_axes=(axes, None))
+
+    progress, left = lax.map(lambda both: resume_tile(*both), (jnp.arange(tiles, dtype=jnp.uint32), progress))
+    return _strongly_typed(progress), left.min()
 
 
-def trial_words(number: int) -> np.ndarray:
-    return np.array(divmod(number, 2**32), np.uint32)
+def _bits(seed: Array, first: Array, tile: Array, width: int) -> Bits:
+    low = first[1] + tile * width + jnp.arange(width, dtype=jnp.uint32)
+    return Bits(seed, first[0] + (low < first[1]), low)
+
+
+def _for_each_value(
+    program: Program, run: Callable[..., PyTree], others: PyTree = (), axes: PyTree = (), out_axes: PyTree = 0
+) -> PyTree:
+    """`run(mechanism, *others)` under `vmap`, or plainly if there is only one value."""
+    if program.values == 1:
+        return run(jax.tree.map(lambda leaf: leaf[0], program.mechanisms), *others)
+    return jax.vmap(run, (0, *axes), out_axes, _SWEEP_AXIS, program.values)(program.mechanisms, *others)
+
+
+def _strongly_typed(progress: Progress) -> Progress:
+    """A weak type that came and went between calls would compile the program again."""
+    return jax.tree.map(lambda leaf: lax.convert_element_type(leaf, leaf.dtype), progress)

@@ -1,45 +1,54 @@
 """Running trials on someone else's executor: other processes, or other machines."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
-from jaxbandit.runtime.chunks import Group, TallyOf, collect, run_jobs
-from jaxbandit.runtime.ledger import Ledger, Tally
+import jax
+
+from jaxbandit.runtime.chunks import Group, plan_chunks, runners_for, tally_unless_spoiled
+from jaxbandit.runtime.ledger import Ledger
+from jaxbandit.runtime.parcels import Outcome, Parcel, TallyOf, collect, cost_left, work_on
 from jaxbandit.runtime.settings import BATCH, Settings
 
-# A parcel's work, in `Job.work`'s units: a few seconds of one core, so that sending it is cheap beside running it.
-_PARCEL_WORK = 2e9
+# A parcel's cost, in the drivers' units: a few seconds of one core, so that the workers end at about the same time.
+_PARCEL_COST = 2e9
 
 
 def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger) -> None:
     """Fill the ledger, with at most twice `workers` parcels in flight."""
     import cloudpickle
 
-    work = [sum(job.work for job in group) for group in groups]
-    options = settings.seed, settings.chunk_size, min(BATCH, len(trials))
+    executor, spans = settings.executor, [ledger.missing(number, trials) for number in range(len(groups))]
+    assert executor is not None
 
-    def parcels() -> Iterator[tuple[int, bytes, range]]:
+    @lru_cache(maxsize=2 * settings.workers)
+    def packed(number: int) -> bytes:
+        # A group or a paused parcel may hold classes from a notebook or a script, which must travel by value.
+        return cloudpickle.dumps(
+            (groups[number], tally_of, settings.seed, settings.chunk_size, min(BATCH, len(trials)))
+        )
+
+    def parcels() -> Iterator[tuple[int, bytes]]:
         for number, group in enumerate(groups):
-            # Mechanisms from a notebook or a script travel by value.
-            packed = cloudpickle.dumps((group, tally_of, *options))
-            size = min(int(_PARCEL_WORK / work[number]), len(trials) // (4 * settings.workers))
+            size = min(
+                int(_PARCEL_COST / sum(job.estimated_cost for job in group)), len(trials) // (4 * settings.workers)
+            )
             size = settings.chunk_size or BATCH * max(1, size // BATCH)
-            for span in ledger.missing(number, trials):
-                yield from ((number, packed, range(first, min(first + size, span.stop))) for first in span[::size])
+            for span in spans[number]:
+                for first in span[::size]:
+                    yield number, cloudpickle.dumps(Parcel(range(first, min(first + size, span.stop))))
 
-    def submit(packed: bytes, span: range) -> Future[list[Tally]]:
+    def submit(number: int, parcel: bytes) -> Future[Outcome[bytes]]:
         try:
-            return settings.executor.submit(_run_parcel, packed, span.start, span.stop)
+            return executor.submit(_run_parcel, packed(number), parcel)
         except RuntimeError as error:  # This is how an executor says that it was shut down.
             raise BrokenExecutor(error) from error
 
-    started = ((submit(packed, span), number, span) for number, packed, span in parcels())
     try:
-        collect(started, work, trials, ledger, settings)
+        collect(parcels(), submit, cost_left(groups, spans), ledger, settings)
     except Exception as error:
         if not _is_executors(error):
             raise
@@ -56,14 +65,21 @@ def _is_executors(error: Exception) -> bool:
     return isinstance(error, BrokenExecutor | CancelledError) or type(error).__module__.startswith("distributed.")
 
 
-def _run_parcel(packed: bytes, start: int, stop: int) -> list[Tally]:
-    group, tally_of, seed, chunk_size, batch = _unpack(packed)
-    # One thread, since the executor decides how many parcels run at once; and one chunk size, so one compilation.
+def _run_parcel(group: bytes, parcel: bytes) -> Outcome[bytes]:
+    import cloudpickle
+
+    done, tallies, cost, rest = _worker_for(group)(pickle.loads(parcel))
+    if rest is None:
+        return Outcome(done, tallies, cost, None)
+    return Outcome(done, tallies, cost, cloudpickle.dumps(replace(rest, paused=jax.device_get(rest.paused))))
+
+
+@lru_cache(maxsize=4)
+def _worker_for(packed: bytes) -> Callable[[Parcel], Outcome[Parcel]]:
+    """Once for each process, so that it keeps the same classes and tables, and so what it has compiled."""
+    group, tally_of, seed, chunk_size, batch = pickle.loads(packed)
+    # The executor decides how many parcels run at once. One chunk size makes one compilation.
     settings = replace(Settings.checked(batch, seed, chunk_size, 1, False), batch=batch)
-    return run_jobs([group], range(start, stop), settings, tally_of)[0]
-
-
-@lru_cache(maxsize=2)
-def _unpack(packed: bytes) -> Any:
-    """Once for each worker, so that it keeps the same classes and tables, and so what it has compiled."""
-    return pickle.loads(packed)
+    (size,), pausing = plan_chunks([group], batch, settings)
+    (runners,) = runners_for(group, size, pausing, seed, settings.devices[:1])
+    return partial(work_on, runners=runners, chunk_size=size, tally_of=partial(tally_unless_spoiled, tally_of))

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+
+import jax
 
 from jaxbandit import checks
 from jaxbandit.runtime.tiling import cores, local_devices
@@ -24,22 +26,22 @@ class Settings:
     chunk_size: int | None
     workers: int
     progress: bool | None
-    devices: list[Any]
+    devices: list[jax.Device]
     batch: int | None  # a chunk size for runs of many lengths, which then all share one compiled shape
-    executor: Any = None
-    checkpoint: Any = None
+    executor: Executor | None = None
+    checkpoint: str | PathLike[str] | None = None
 
     @staticmethod
     def checked(
-        trials: Any,
-        seed: Any,
-        chunk_size: Any = None,
-        workers: Any = None,
+        trials: object,
+        seed: object,
+        chunk_size: object = None,
+        workers: object = None,
         progress: bool | None = None,
-        precision: Any = None,
-        max_trials: Any = None,
-        executor: Any = None,
-        checkpoint: Any = None,
+        precision: object = None,
+        max_trials: object = None,
+        executor: object = None,
+        checkpoint: str | PathLike[str] | None = None,
     ) -> "Settings":
         if not isinstance(executor, Executor | None):
             raise TypeError(f"executor must be an Executor, such as Dask's client.get_executor(), not {executor!r}")
@@ -78,7 +80,7 @@ class Settings:
             size = self.trials if self.precision is None else 2 * BATCH * max(1, done // (4 * BATCH))
             yield range(done, done := min(done + size, self.trials))
 
-    def judged(self, figures: dict[str, Any], measure: str) -> dict[str, Any]:
+    def judged(self, figures: dict[str, float], measure: str) -> dict[str, float]:
         """The figures, with whether they have the precision if one was asked for."""
         if self.precision is None:
             return figures

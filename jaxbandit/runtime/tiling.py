@@ -1,18 +1,21 @@
 """Fitting the work to the machine."""
 
-from typing import Any
-
 import jax
 
-from jaxbandit.drivers.merge import Merge
+from jaxbandit.mechanisms.registry import is_built_in
 from jaxbandit.runtime.jobs import Job
 
 # Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
 _WIDTHS = [16, 32, 56, 64, 96, *sorted(step * 2**j + 32 for j in range(5, 17) for step in (4, 5, 6, 7))]
-_LONG_ON_A_CPU = 3e8  # in `Job.work`'s units
+# In the drivers' units: as much as one call may do on a CPU without pausing, which takes about a fifth of a second.
+_COST_OF_A_CALL = 1e8
+# A tile of fewer lanes than this takes nearly as long.
+_FEWEST_LANES = 256
+# An accelerator does about this many times as much in the same time, given this many times the lanes.
+_ACCELERATION = 50
 
 
-def local_devices() -> list[Any]:
+def local_devices() -> list[jax.Device]:
     """Those that `jax.default_device` names, or else all of the default back end's."""
     chosen = jax.default_device.value
     return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
@@ -29,8 +32,7 @@ def widest_tile(job: Job, platform: str) -> int:
     """On a CPU a tile's state should stay in cache. On an accelerator each kernel should have plenty to do."""
     values = len(job.points)
     if platform == "cpu":
-        fewest = 160 if isinstance(job.driver, Merge) else 96  # A merge touches one arm at a time.
-        lanes = min(2048 if values == 1 else 4096, max(fewest, 2**17 // job.problem.arms))
+        lanes = min(2048 if values == 1 else 4096, max(job.driver.fewest_lanes, 2**17 // job.problem.arms))
         most = min(max(lanes // values, 56), 2**21 // job.outputs)
     else:
         most = min(2**18 // values, 2**25 // job.outputs)
@@ -45,6 +47,16 @@ def tiling(job: Job, platform: str, trials: int) -> tuple[int, int]:
     return min(fits, key=lambda fit: fit[0] * (fit[1] + (32 if platform == "cpu" else widest)))
 
 
-def must_listen(job: Job, platform: str, trials: int) -> bool:
-    """Whether so many trials in one call would outlast the patience of someone who has pressed Ctrl-C."""
-    return job.work * trials > _LONG_ON_A_CPU * (1 if platform == "cpu" else 50)
+def cost_of_a_call(platform: str) -> float:
+    return _COST_OF_A_CALL * (1 if platform == "cpu" else _ACCELERATION)
+
+
+def lanes_of(width: int, platform: str) -> int:
+    """The width that a tile counts as, in estimating its time."""
+    return max(width, _FEWEST_LANES * (1 if platform == "cpu" else _ACCELERATION))
+
+
+def must_pause(job: Job, platform: str, trials: int) -> bool:
+    """Whether so many trials could be too long for one call. Nothing is known of the speed of a user's code."""
+    is_long = job.estimated_cost * lanes_of(trials, platform) > cost_of_a_call(platform)
+    return is_long or not is_built_in(type(job.mechanisms[0]))

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import pairwise
-from operator import mul
-from typing import Any, NamedTuple
+from operator import add
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,212 +13,167 @@ from jax import Array
 from jaxbandit.kernels import alias
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
-from jaxbandit.kernels.lanes import materialize, materialize_pair, tree_where
+from jaxbandit.kernels.lanes import STRIDE, materialize, materialize_pair, tree_where
 from jaxbandit.mechanisms.stats import Stats
-from jaxbandit.problems.laws import BernoulliSampler, Floats, Law, Laws, Sampler, are_paired
+from jaxbandit.problems.laws import Floats, Law, Laws, RunningSum, Sampler, are_paired
 from jaxbandit.problems.problem import Problem
-from jaxbandit.pytree import pytree, static
+from jaxbandit.pytree import PyTree, leaf, pytree, static
+from jaxbandit.scan import squares, streams
+from jaxbandit.scan.squares import Squares
 
-# Each use of random bits has its own streams. Samples take stream 0, and counts.py the counters from 2^31 up.
-PHASE_SUMS, VARIANT, RECOMMEND, INIT, STEP, OBSERVE = 1, 2, 3, 256, 512, 768
-
-# Drivers take this many pulls of an arm at a time where they can: as many as one word gives a Bernoulli arm.
-STRIDE = BernoulliSampler.group
-
-# A standard deviation below this share of the mean is a few float32 steps.
-_ROUNDING = 2.0**-21
+Sample = tuple[Array, Array]
+"""The reward and the cost of one pull, in scaled units."""
 
 
 class SufficientStats(NamedTuple):
     """Every leaf is [K, T], or [T] for one arm of each trial."""
 
     pulls: Array
-    reward: Any
-    cost: Any
-    moments: tuple[Any, ...]  # what the variances need; empty unless a mechanism reads them
+    reward: RunningSum
+    cost: RunningSum
+    squares: Squares = ()  # kept only if the mechanism reads variances
+    both_ones: Array | None = None  # in place of those, if the values are 0 and 1: the pulls that paid and charged
+    memory: PyTree = ()  # the mechanism's own
 
 
 class ProposalMixture(NamedTuple):
-    """M versions of a problem's arms, as laws of M × K arms. Each trial runs on one version, drawn by `shares`."""
+    """For importance sampling: M versions of a problem, as laws of M × K arms. Each trial runs on one version."""
 
-    shares: Floats
+    shares: Floats  # [M]: the chance of each version
     reward: Law
     cost: Law
 
 
+def is_binary(laws: Laws) -> bool:
+    """Whether every value that a mechanism sees is 0, 1 or a constant."""
+    return all(law.is_binary or not law.is_random for law in (laws.reward, laws.cost))
+
+
 @pytree
 class Environment:
+    """A problem's arms, on the device."""
+
     reward: Sampler
     cost: Sampler
-    scales: Any  # [2]: back to the user's units
-    count: int = static()
-    flips_only: bool = static()  # whether each law is Bernoulli or Constant
-    keeps_moments: bool = static(default=False)
-    both: Sampler | None = None  # draws (reward, cost) rows if the two are paired; their own samplers then only add
-    variants: Any = None  # an alias table
-    offset: Any = None  # [T] with variants: where each trial's arms start in the samplers' tables
+    scales: Array  # [2]: from scaled units back to the user's, for the reward and the cost
+    arms: int = static()
+    is_binary: bool = static()
+    keeps_variances: bool = static()
+    pairs: Sampler | None = None  # draws a reward with its cost, if they are paired; the two above then only add
+    mixture: Array | None = None  # an alias table over the versions of a proposal mixture
+    first_row: Array | None = None  # [T], with a mixture: where each trial's arms start in the samplers' tables
 
     @staticmethod
-    def of(problem: Problem, variants: ProposalMixture | None = None) -> "Environment":
-        scales, laws = np.array([problem.reward.scale, problem.cost.scale], np.float32), variants or problem
-        shares = None if variants is None else alias.build(variants.shares[None])[0]
-        if are_paired(laws.reward, laws.cost):
-            return Environment(
-                Sampler(),
-                Sampler(),
-                scales,
-                problem.arms,
-                flips_only(laws),
-                both=laws.reward.sampler(laws.cost),
-                variants=shares,
-            )
-        return Environment(
-            laws.reward.sampler(), laws.cost.sampler(), scales, problem.arms, flips_only(laws), variants=shares
-        )
+    def of(problem: Problem, keeps_variances: bool = False, mixture: ProposalMixture | None = None) -> "Environment":
+        laws = mixture or problem
+        pairs = laws.reward.sampler(laws.cost) if are_paired(laws.reward, laws.cost) else None
+        reward, cost = (Sampler() if pairs else law.sampler() for law in (laws.reward, laws.cost))
+        scales = leaf([problem.reward.scale, problem.cost.scale], np.float32)
+        table = None if mixture is None else leaf(alias.build(mixture.shares[None])[0])
+        return Environment(reward, cost, scales, problem.arms, is_binary(laws), keeps_variances, pairs, table)
 
     def for_trials(self, bits: Bits) -> "Environment":
-        if self.variants is None:
+        """With a version of the problem drawn for each trial, if there is a mixture."""
+        if self.mixture is None:
             return self
-        variant = alias.draw(
-            self.variants, jnp.int32(0), alias.bits_for(len(self.variants)), bits.fork(VARIANT).words()[0]
-        )
-        return replace(self, offset=materialize(variant * self.count))
+        word = bits.on(streams.PROPOSAL).words()[0]
+        version = alias.draw(self.mixture, jnp.int32(0), alias.bits_for(len(self.mixture)), word)
+        return replace(self, first_row=materialize(version * self.arms))
 
     @property
-    def numbers(self) -> Array:
-        """[K, 1]"""
-        return jnp.arange(self.count, dtype=jnp.int32)[:, None]
+    def every_arm(self) -> Array:
+        """[K, 1]: the arms' numbers."""
+        return jnp.arange(self.arms, dtype=jnp.int32)[:, None]
 
     def row(self, arm: Array) -> Array:
         """An arm's place in the samplers' tables."""
-        return arm if self.offset is None else arm + self.offset
+        return arm if self.first_row is None else arm + self.first_row
 
     def unpulled(self, bits: Bits) -> SufficientStats:
-        shape = (self.count, *bits.shape)
-        zeros = jnp.zeros(shape, jnp.int32)
-        moments = (zeros,) if self.flips_only else (Compensated.zeros(shape),) * 3
-        return SufficientStats(
-            zeros, self.reward.zeros(shape), self.cost.zeros(shape), moments if self.keeps_moments else ()
-        )
+        shape = (self.arms, *bits.shape)
+        sums = SufficientStats(jnp.zeros(shape, jnp.int32), self.reward.zeros(shape), self.cost.zeros(shape))
+        if not self.keeps_variances:
+            return sums
+        if self.is_binary:
+            return sums._replace(both_ones=sums.pulls)
+        return sums._replace(squares=(Compensated.zeros(shape),) * 3)
 
-    def opened(self, bits: Bits) -> SufficientStats:
-        """After one pull of each arm."""
-        return self.pull(self.unpulled(bits), bits, self.numbers)
+    def draw(self, own: SufficientStats, bits: Bits, arm: Array, count: int, aligned: bool = False) -> list[Sample]:
+        """The next `count` samples of `arm`, whose sums are `own`. `count` is at most a stride.
 
-    def draw(
-        self, own: SufficientStats, bits: Bits, arm: Array, count: int, aligned: bool = False
-    ) -> list[tuple[Array, Array]]:
-        """The next `count` (reward, cost) pairs of `arm`, whose sums are `own`. `count` is at most a stride.
-
-        Strides begin after the opening pull. `aligned` promises that these pulls lie in one, which saves a hash.
+        Strides begin after an arm's first pull. `aligned` promises that these pulls lie in one, which saves a hash.
         """
 
         @cache
-        def hashed(group: int) -> tuple[Array, Any]:
-            """The hashes [n, ..., 2] that serve `group` pulls each, and how many pulls of the first are past."""
+        def hashes(group: int) -> tuple[Array, Array | int]:
+            """The hashes [n, ..., 2] that serve `group` pulls each, and how many pulls of the first are used up."""
             place, spanned = own.pulls + (group - 1), -(-(count if aligned else count + group - 1) // group)
             ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
             words = materialize_pair(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
             return words, 0 if aligned and count == STRIDE else place & group - 1
 
-        def values(side: int, sampler: Sampler, sums: Any) -> list[Array]:
+        def values(side: int, sampler: Sampler, sums: RunningSum) -> list[Array]:
             if not sampler.random:
-                return [sums] * count
-            words, past = hashed(sampler.group)  # One word is for the reward and one for the cost.
-            return sampler.unpack(materialize(sampler.draw(words[..., side], self.row(arm))), past, count)
+                return [sampler.mean(sums, own.pulls)] * count
+            # Of a hash's two words, one is for the reward and one for the cost.
+            words, used = hashes(sampler.group)
+            return sampler.unpack(materialize(sampler.draw(words[..., side], self.row(arm))), used, count)
 
-        if self.both is None:
-            return list(zip(values(0, self.reward, own.reward), values(1, self.cost, own.cost), strict=True))
-        # A row takes one word, so one hash serves two pulls.
-        words, past = hashed(2)
-        if count == 1:
-            rows = [materialize(self.both.draw(jnp.where(past, words[0, ..., 1], words[0, ..., 0]), self.row(arm)))]
-        else:
-            drawn = materialize(self.both.draw(words, self.row(arm)[..., None]))
-            rows = [drawn[j // 2, ..., j % 2, :] for j in range(2 * len(drawn))]
-        if count == 1 or (aligned and count == STRIDE):
-            return [(row[..., 0], row[..., 1]) for row in rows[:count]]
-        return [
-            tree_where(past, (b[..., 0], b[..., 1]), (a[..., 0], a[..., 1])) for a, b in pairwise(rows[: count + 1])
-        ]
+        if self.pairs is not None:
+            return _draw_pairs(self.pairs, self.row(arm), *hashes(2), count)
+        return list(zip(values(0, self.reward, own.reward), values(1, self.cost, own.cost), strict=True))
 
-    def add(self, sums: SufficientStats, reward: Array, cost: Array, times: Any = 1) -> SufficientStats:
+    def add(self, sums: SufficientStats, reward: Array, cost: Array, times: Array | int = 1) -> SufficientStats:
         """The sums after `times` more pulls that all gave this reward and this cost."""
-        moments = sums.moments
-        if moments and self.flips_only:  # With values of 0 and 1, one more count gives every moment.
-            moments = (moments[0] + (reward & cost) * times,) if self.reward.random and self.cost.random else moments
-        elif moments:  # Welford's update of the centred reward², cost² and their product
-            n = sums.pulls.astype(jnp.float32)
-            dr, dc = reward - self.reward.mean(sums.reward, n), cost - self.cost.mean(sums.cost, n)
-            weight = n * times / jnp.maximum(n + times, 1)
-            moments = tuple(m.add(x * weight) for m, x in zip(moments, (dr * dr, dc * dc, dr * dc), strict=True))
-        paid, charged = self.reward.add(sums.reward, reward * times), self.cost.add(sums.cost, cost * times)
-        return SufficientStats(sums.pulls + times, paid, charged, moments)
+        if sums.both_ones is not None and self.reward.random and self.cost.random:
+            sums = sums._replace(both_ones=sums.both_ones + (reward & cost) * times)
+        if sums.squares:
+            pulls, reward_mean, cost_mean = self._means(sums)
+            added = squares.add_repeats(sums.squares, pulls, reward - reward_mean, cost - cost_mean, times)
+            sums = sums._replace(squares=added)
+        return self._with_totals(sums, times, reward * times, cost * times)
 
-    def add_all(self, sums: SufficientStats, drawn: list[tuple[Array, Array]]) -> SufficientStats:
-        """`add` for each pair in turn, up to rounding, but with one update of each running sum."""
-        if len(drawn) == 1 or self.flips_only:
-            return reduce(lambda sums, pair: self.add(sums, *pair), drawn, sums)
-        (rewards, costs), moments, n = zip(*drawn, strict=True), sums.moments, sums.pulls.astype(jnp.float32)
-        if moments:
-            dr = [reward - self.reward.mean(sums.reward, n) for reward in rewards]
-            dc = [cost - self.cost.mean(sums.cost, n) for cost in costs]
-            more = (sum(map(mul, a, b)) - sum(a) * sum(b) / (n + len(drawn)) for a, b in ((dr, dr), (dc, dc), (dr, dc)))
-            moments = tuple(moment.add(x) for moment, x in zip(moments, materialize(list(more)), strict=True))
-        reward, cost = materialize((sum(rewards), sum(costs)))
-        return SufficientStats(
-            sums.pulls + len(drawn), self.reward.add(sums.reward, reward), self.cost.add(sums.cost, cost), moments
+    def add_all(self, sums: SufficientStats, samples: list[Sample]) -> SufficientStats:
+        """`add` for each sample in turn, up to rounding, but with one update of each running sum."""
+        if len(samples) == 1 or self.is_binary:
+            return reduce(lambda sums, sample: self.add(sums, *sample), samples, sums)
+        rewards, costs = zip(*samples, strict=True)
+        if sums.squares:
+            pulls, reward_mean, cost_mean = self._means(sums)
+            centred = [reward - reward_mean for reward in rewards], [cost - cost_mean for cost in costs]
+            sums = sums._replace(squares=squares.add_several(sums.squares, pulls, *centred))
+        return self._with_totals(sums, len(samples), *materialize((reduce(add, rewards), reduce(add, costs))))
+
+    def stats(self, sums: SufficientStats, t: Array | None = None, last_arm: Array | None = None) -> Stats:
+        """What the mechanism is shown in round `t`."""
+        pulls, reward_mean, cost_mean = self._means(sums)
+        reward_sum, cost_sum = self.reward.total(sums.reward, pulls), self.cost.total(sums.cost, pulls)
+        centred = squares.without_rounding(sums.squares, pulls, reward_sum, cost_sum) if sums.squares else None
+        if sums.both_ones is not None:
+            # A constant has no variance, like a law that always gives 0.
+            paid, charged = reward_sum * self.reward.random, cost_sum * self.cost.random
+            centred = squares.from_counts(pulls, paid, charged, sums.both_ones)
+        is_random = self.reward.random, self.cost.random
+        return Stats(pulls, reward_sum, cost_sum, reward_mean, cost_mean, *is_random, sums.memory, t, last_arm, centred)
+
+    def _means(self, sums: SufficientStats) -> tuple[Array, Array, Array]:
+        """The pulls as float32, the mean reward and the mean cost."""
+        pulls = sums.pulls.astype(jnp.float32)
+        return pulls, self.reward.mean(sums.reward, pulls), self.cost.mean(sums.cost, pulls)
+
+    def _with_totals(self, sums: SufficientStats, pulls: Array | int, reward: Array, cost: Array) -> SufficientStats:
+        return sums._replace(
+            pulls=sums.pulls + pulls, reward=self.reward.add(sums.reward, reward), cost=self.cost.add(sums.cost, cost)
         )
 
-    def pull(
-        self, sums: SufficientStats, bits: Bits, arm: Array, count: int = 1, aligned: bool = False
-    ) -> SufficientStats:
-        """The sums of `arm` after `count` more pulls, in the manner of `draw`."""
-        return self.add_all(sums, self.draw(sums, bits, arm, count, aligned))
 
-    def stats(self, sums: SufficientStats, t: Array | None) -> Stats:
-        n = sums.pulls.astype(jnp.float32)
-        return Stats(
-            pulls=n,
-            reward_sum=self.reward.total(sums.reward, n),
-            cost_sum=self.cost.total(sums.cost, n),
-            reward_mean=self.reward.mean(sums.reward, n),
-            cost_mean=self.cost.mean(sums.cost, n),
-            reward_is_random=self.reward.random,
-            cost_is_random=self.cost.random,
-            _t=None if t is None else t.astype(jnp.float32),
-            _moments=self._centred(sums, n) if sums.moments else None,
-        )
-
-    def _centred(self, sums: SufficientStats, n: Array) -> tuple[Array, ...]:
-        if not self.flips_only:
-            # Equal samples differ from their rounded mean, and that must not pass for a variance.
-            rr, cc, rc = (moment.value for moment in sums.moments)
-            reward_varies = rr * n > (_ROUNDING * self.reward.total(sums.reward, n)) ** 2
-            cost_varies = cc * n > (_ROUNDING * self.cost.total(sums.cost, n)) ** 2
-            return (
-                jnp.where(reward_varies, rr, 0),
-                jnp.where(cost_varies, cc, 0),
-                jnp.where(reward_varies & cost_varies, rc, 0),
-            )
-        r, c = (
-            x.astype(jnp.float32) if s.random else 0 * n
-            for s, x in ((self.reward, sums.reward), (self.cost, sums.cost))
-        )
-        per_pull = 1 / jnp.maximum(n, 1)
-        return r * (n - r) * per_pull, c * (n - c) * per_pull, (sums.moments[0] * n - r * c) * per_pull
-
-
-def table_rows(laws: Laws) -> int:
-    """K for a problem, and M × K for its variants."""
-    return max(len(laws.reward.mean), len(laws.cost.mean))
-
-
-def flips_only(laws: Laws) -> bool:
-    """Whether every value that a mechanism sees is 0, 1 or a constant."""
-    return all(law.is_binary or not law.is_random for law in (laws.reward, laws.cost))
-
-
-def pull_work(laws: Laws) -> int:
-    """The cost of drawing one pull in a stride, in the units of `Job.work`."""
-    return 1 if flips_only(laws) else 5
+def _draw_pairs(sampler: Sampler, row: Array, words: Array, used: Array | int, count: int) -> list[Sample]:
+    """A pair takes one word, so a hash serves two pulls. `used` is 1 where the first word has been used."""
+    if count == 1:
+        pair = materialize(sampler.draw(jnp.where(used, words[0, ..., 1], words[0, ..., 0]), row))
+        return [(pair[..., 0], pair[..., 1])]
+    drawn = materialize(sampler.draw(words, row[..., None]))
+    samples = [(two[..., word, 0], two[..., word, 1]) for two in drawn for word in (0, 1)]
+    if isinstance(used, int):
+        return samples[:count]
+    return [tree_where(used, later, sooner) for sooner, later in pairwise(samples[: count + 1])]

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 
 class Runs(NamedTuple):
@@ -22,7 +24,25 @@ class Runs(NamedTuple):
     several: Array | None = None
     """`chosen`, if more than one arm was to be named."""
 
+    @staticmethod
+    def zeros(horizons: int, arms: int, tile: tuple[int, ...], top: int) -> "Runs":
+        """Room for a tile's runs at each horizon, with the arm axis before the trials."""
+        by_trial, by_arm = jnp.zeros((horizons, *tile), jnp.int32), jnp.zeros((horizons, arms, *tile), jnp.int32)
+        sums, several = by_arm.astype(jnp.float32), by_arm.astype(bool) if top > 1 else None
+        return Runs(by_trial, by_trial.astype(bool), by_arm, sums, sums, several)
+
     @property
     def chosen(self) -> Array:
         """[trials, arms]: true for each arm that the mechanism named."""
         return self.choice[..., None] == jnp.arange(self.pulls.shape[-1]) if self.several is None else self.several
+
+
+class HostRuns(NamedTuple):
+    """The end of a chunk's trials: the fields of `Runs` as NumPy arrays, with the trials last."""
+
+    choice: NDArray[np.int32]  # [V, H, trials]
+    ok: NDArray[np.bool_]  # [V, H, trials]
+    pulls: NDArray[np.int32]  # [V, H, K, trials]
+    reward_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
+    cost_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
+    several: NDArray[np.bool_] | None  # [V, H, K, trials]: the arms named, if more than one was to be

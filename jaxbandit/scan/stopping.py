@@ -1,15 +1,16 @@
-"""When a trial ends: after its rounds, or once its budget is spent."""
+"""When a trial ends. A new rule is a subclass of `StoppingRule`, and a line in `RULES` if it is a kind of horizon."""
 
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit import checks
 from jaxbandit.kernels.compensated import Compensated
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.problem import Problem
-from jaxbandit.pytree import pytree
+from jaxbandit.mechanisms.stats import Amount, Stats, Task
+from jaxbandit.problems.problem import SMALLEST_MEAN, Problem, check_costs
+from jaxbandit.pytree import leaf, pytree
 
 # Under a budget, a trial that gets this far is reported as failed. It leaves int32 room for looking ahead.
 ROUND_LIMIT = 2 * 10**9
@@ -24,52 +25,119 @@ class Clock(NamedTuple):
 
 
 @pytree
-class Horizon:
-    rounds: Any
-    expected: Any  # a generous guess at a trial's rounds
-    budget: Compensated | None = None  # in scaled units, to twice float32's precision
-    slack: Any = None  # A difference smaller than this is rounding: ten costs of 0.1 spend a budget of 1 exactly.
+class StoppingRule:
+    """Ends a trial after `rounds` pulls. A subclass ends it sooner."""
+
+    rounds: Array
+
+    reads_stats: ClassVar[bool] = False
+    """If `allows` reads the statistics, no driver may take pulls without asking it."""
 
     @staticmethod
-    def of(problem: Problem, tasks: list[Task]) -> "Horizon":
-        """With leaves [H]."""
-        if tasks[0].budget is None:
-            rounds = np.array([task.rounds for task in tasks], np.int32)
-            return Horizon(rounds, rounds)
-        budget = np.array([task.budget for task in tasks]) / problem.cost.scale
-        least, rounded = problem.cost.mean.min() / problem.cost.scale, budget.astype(np.float32)
-        return Horizon(
-            np.full(len(tasks), ROUND_LIMIT, np.int32),
-            np.ceil(budget / least).astype(np.int32),
-            Compensated(rounded, (rounded - budget).astype(np.float32)),
-            np.minimum(budget * 2**-22, least / 4).astype(np.float32),
-        )
+    def checked(horizon: object) -> Amount:
+        """A horizon of this kind as the user gave it, or an error."""
+        return checks.whole("rounds", horizon, 1, checks.MAX_ROUNDS)
+
+    @classmethod
+    def of(cls, problem: Problem, horizon: Amount) -> Self:
+        """On the host. A horizon that is out of reach on this problem is refused."""
+        return cls(leaf(horizon, np.int32))
+
+    @staticmethod
+    def expected_rounds(problem: Problem, horizon: Amount) -> float:
+        """On the host: a bound on the mean length of a trial, whichever arms it pulls."""
+        return horizon
 
     def start(self, shape: tuple[int, ...]) -> Clock:
-        return Clock(jnp.zeros(shape, jnp.int32), None if self.budget is None else Compensated.zeros(shape))
+        return Clock(jnp.zeros(shape, jnp.int32), None)
 
-    def allows(self, clock: Clock) -> Array:
-        """Whether another pull is to be made."""
-        in_time = clock.rounds < self.rounds
-        return in_time if self.budget is None else in_time & (self._left(clock) > self.slack)
+    def allows(self, clock: Clock, stats: Stats) -> Array:
+        """[T]: whether another pull is to be made."""
+        return clock.rounds < self.rounds
+
+    def task(self, arms: int, clock: Clock) -> Task:
+        """What the mechanism is told of the rule."""
+        return Task(arms, rounds=self.rounds)
 
     def room(self, clock: Clock) -> Array:
         """A cost below which more pulls certainly leave the trial going, however their sum is rounded."""
-        return jnp.float32(jnp.inf) if self.budget is None else (self._left(clock) - self.slack) * (1 - 2**-18)
+        return jnp.float32(jnp.inf)
 
-    def overdrawn(self, clock: Clock) -> Array:
-        return self._left(clock) < -self.slack
+    def forfeits(self, clock: Clock) -> Array | None:
+        """[T]: whether the latest pull's reward is not collected. None if it always is."""
+        return None
 
-    def cut_short(self, clock: Clock) -> Array:
-        if self.budget is None:
-            return jnp.zeros(clock.rounds.shape, bool)
-        return (clock.rounds >= self.rounds) & (self._left(clock) > self.slack)
+    def is_cut_short(self, clock: Clock) -> Array:
+        """[T]: whether the trial met the limit on rounds before its own end."""
+        return jnp.zeros(clock.rounds.shape, bool)
+
+
+@pytree
+class Budget(StoppingRule):
+    """Pulls while the amount spent is below the budget. A pull that overdraws it is paid for, but earns nothing."""
+
+    budget: Compensated  # in scaled units, to twice float32's precision
+    slack: Array  # A difference smaller than this is rounding: ten costs of 0.1 spend a budget of 1 exactly.
+
+    @staticmethod
+    def checked(horizon: object) -> Amount:
+        return checks.positive("budget", horizon)
+
+    @classmethod
+    def of(cls, problem: Problem, horizon: Amount) -> Self:
+        _check_budget(problem, horizon)
+        budget, cheapest = horizon / problem.cost.scale, problem.cost.mean.min() / problem.cost.scale
+        rounded = Compensated(leaf(budget, np.float32), leaf(float(np.float32(budget)) - budget, np.float32))
+        return cls(leaf(ROUND_LIMIT, np.int32), rounded, leaf(min(budget * 2**-22, cheapest / 4), np.float32))
+
+    @staticmethod
+    def expected_rounds(problem: Problem, horizon: Amount) -> float:
+        # Lorden's bound on the overshoot counts the long wait for a rare, large cost.
+        mean, variance = problem.cost.mean, problem.cost.variance
+        return min(float(((horizon + mean + variance / mean) / mean).max()), ROUND_LIMIT)
+
+    def start(self, shape: tuple[int, ...]) -> Clock:
+        return Clock(jnp.zeros(shape, jnp.int32), Compensated.zeros(shape))
+
+    def allows(self, clock: Clock, stats: Stats) -> Array:
+        return (clock.rounds < self.rounds) & (self._left(clock) > self.slack)
 
     def task(self, arms: int, clock: Clock) -> Task:
-        if self.budget is None or clock.spent is None:
-            return Task(arms, self.rounds)
-        return Task(arms, None, self.budget.value, clock.spent.value, self._left(clock) + self.slack)
+        assert clock.spent is not None
+        return Task(arms, budget=self.budget.value, spent=clock.spent.value, left=self._left(clock) + self.slack)
+
+    def room(self, clock: Clock) -> Array:
+        return (self._left(clock) - self.slack) * (1 - 2**-18)
+
+    def forfeits(self, clock: Clock) -> Array:
+        return self._left(clock) < -self.slack
+
+    def is_cut_short(self, clock: Clock) -> Array:
+        return (clock.rounds >= self.rounds) & (self._left(clock) > self.slack)
 
     def _left(self, clock: Clock) -> Array:
-        assert self.budget is not None and clock.spent is not None
+        assert clock.spent is not None
         return (self.budget.value - clock.spent.value) + (clock.spent.excess - self.budget.excess)
+
+
+RULES: dict[str, type[StoppingRule]] = {"rounds": StoppingRule, "budget": Budget}
+
+
+def check_horizons(rounds: object, budget: object) -> tuple[str, list[Amount]]:
+    """The kind of horizon that was given, and its values."""
+    if (rounds is None) == (budget is None):
+        raise TypeError("give either rounds or budget, to say when a trial ends")
+    kind, given = ("rounds", rounds) if budget is None else ("budget", budget)
+    return kind, [RULES[kind].checked(horizon) for horizon in checks.as_list(kind, given)]
+
+
+def _check_budget(problem: Problem, budget: float) -> None:
+    check_costs(problem)
+    cheapest = problem.cost.mean.argmin()
+    if (rounds := budget / problem.cost.mean[cheapest]) > checks.MAX_ROUNDS * (1 + 1e-12):
+        raise ValueError(
+            f"a budget of {budget:g} buys {rounds:.3g} pulls of arm {problem.shown(cheapest)}, "
+            f"and the limit is {checks.MAX_ROUNDS:,} rounds a trial"
+        )
+    if budget < SMALLEST_MEAN * problem.cost.scale:
+        raise ValueError(f"a budget of {budget:g} is too small for 32-bit arithmetic")

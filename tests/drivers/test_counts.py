@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxbandit.drivers.counts import Counts
+from jaxbandit.drivers.tile import Tile
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.drivers.counts import Counts
-from jaxbandit.drivers.tile import Tile
 from jaxbandit.runtime.jobs import make_jobs
 from jaxbandit.scan.environment import Environment
 from tests.helpers import assert_frequencies, assert_same_means

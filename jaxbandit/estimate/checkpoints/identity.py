@@ -1,7 +1,9 @@
 """What makes two calls the same study, so that one may go on from the other's checkpoint."""
 
+import secrets
 from typing import NotRequired, TypedDict
 
+import jax
 import numpy as np
 from packaging.version import Version
 
@@ -17,6 +19,9 @@ Digests = dict[str, str]
 """One for each part of a study, under the words that a refusal uses for that part."""
 
 _SCALES, _SOURCES = "scales", "sources of the mechanisms"
+_TRACES, _TOOLS = "computations of the mechanisms", "tools that traced them"
+
+_OR_ELSE = {"horizons": ", or the driver does", _SOURCES: ", or read what cannot be compared across versions"}
 
 FINGERPRINT_VERSION = 1
 """Raise this when `describe` changes, so that a checkpoint of a user's mechanism is refused for the true reason."""
@@ -53,6 +58,8 @@ def _parts(groups: list[list[Job]]) -> dict[str, object]:
         "horizons": [(job.horizons, job.top, _saved_driver_name(job)) for job in jobs],
         _SCALES: [(float(job.problem.reward.scale), float(job.problem.cost.scale)) for job in jobs],
         _SOURCES: _sources(jobs),
+        _TRACES: [_computation(job) for job in jobs if job.setup.behaviour.digest],
+        _TOOLS: [jaxbandit.__version__, jax.__version__, jax.default_backend(), jax.enable_x64.value],
     }
 
 
@@ -60,7 +67,7 @@ def _saved_driver_name(job: Job) -> str:
     """The name under which checkpoints know a job's driver: Stepwise, Turns, Streaks, Merge, Phases, Batches or
     Epochs. It is part of a digest, so it must stay the same when a class is renamed."""
     name = type(job.driver).__name__
-    return {"Scan": "Stepwise"}.get(name, name)
+    return {"Scan": "Stepwise", "Retries": "Stepwise"}.get(name, name)
 
 
 def _saved_mechanism(mechanism: Mechanism) -> Description:
@@ -79,7 +86,16 @@ def _saved_setting(value: object) -> Description:
 def _sources(jobs: list[Job]) -> Description:
     """A built-in mechanism counts by its name and settings alone, and `CHANGES` answers for its code."""
     own = _users_mechanisms(jobs)
-    return describe(own) if own else []
+    try:
+        return describe(own) if own else []
+    except Undescribable:
+        return secrets.token_hex()  # This matches no other study.
+
+
+def _computation(job: Job) -> Description:
+    """All that decides the trials of a user's mechanism: its traced code, and the numbers that go into that."""
+    inputs = jax.tree.leaves((job.mechanisms, job.setup.plans))
+    return [job.setup.behaviour.digest, [np.asarray(leaf).tobytes().hex() for leaf in inputs]]
 
 
 def _users_mechanisms(jobs: list[Job]) -> list[Mechanism]:
@@ -97,10 +113,12 @@ def objection(saved: Content, study: Digests, jobs: list[Job]) -> str | None:
             f"is from an earlier jaxbandit ({release}), whose record of a mechanism of your own cannot show that "
             f"{own[0].name} is unchanged. You can finish it with the jaxbandit that wrote it, or give another path"
         )
+    # The traced code shows exactly whether a user's mechanism has changed, but only to the tools that traced it.
+    has_same_tools = saved["study"].get(_TOOLS) == study[_TOOLS]
+    ignored = {_TOOLS, _SOURCES if has_same_tools else _TRACES} | ({_SCALES, _SOURCES} if is_version_1 else set())
     for name in study:
-        is_comparable = not (is_version_1 and name in (_SCALES, _SOURCES))
-        if is_comparable and saved["study"].get(name) != study[name]:
-            return f"is from another study: the {name} differ. Give another path"
+        if name not in ignored and saved["study"].get(name) != study[name]:
+            return f"is from another study: the {name} differ{_OR_ELSE.get(name, '')}. Give another path"
     reason = _changed_figures(release, jobs)
     if reason is None and is_version_1:
         reason = _version_1_scales(jobs)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.probe import reads_variances
 
 
 class Change(NamedTuple):
@@ -20,7 +19,7 @@ class Change(NamedTuple):
 
 def _reads_rounded_variances(job: Job) -> bool:
     exact = all(law.is_bernoulli or not law.is_random for law in (job.problem.reward, job.problem.cost))
-    return not exact and reads_variances(job)
+    return not exact and job.setup.behaviour.reads_variances
 
 
 def _samples_a_constant(job: Job) -> bool:

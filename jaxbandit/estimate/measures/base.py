@@ -8,11 +8,12 @@ import numpy as np
 
 from jaxbandit.estimate.accumulator import exact_sum_and_squares, sample_variance, to_fraction
 from jaxbandit.estimate.measures import unseen
-from jaxbandit.estimate.tally import HostRuns, trials_in
+from jaxbandit.estimate.tally import trials_in
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally
+from jaxbandit.scan.runs import HostRuns
 
 Figures = dict[str, float]
 """A row's numbers and flags, by the names of their columns."""

@@ -5,13 +5,14 @@ import numpy as np
 from jaxbandit.estimate.accumulator import exact_sum, to_fraction
 from jaxbandit.estimate.measures import resolution
 from jaxbandit.estimate.measures.base import Estimate, Figures, Measure, Score, Scores
-from jaxbandit.estimate.tally import HostRuns, trials_in
+from jaxbandit.estimate.tally import trials_in
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.ratios import SAME_RATIO
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally
+from jaxbandit.scan.runs import HostRuns
 
 WIDTH_OF_95 = 3.92
 """The width of a 95% interval, in standard errors."""

@@ -4,6 +4,7 @@ It does so if some unlucky run of pulls leaves that arm's index below a rival's.
 each such run, and the likeliest one stands for them all.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -12,12 +13,12 @@ import numpy as np
 from jax import Array
 from scipy import special
 
+from jaxbandit.compiling import compiled
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.budgeted.kube import DensestAffordable, FractionalKUBE
-from jaxbandit.mechanisms.budgeted.omega_ucb import OmegaUCB
-from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
-from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.mechanisms.index import IndexMechanism, checked_index
+from jaxbandit.mechanisms.registry import is_built_in
 from jaxbandit.mechanisms.stats import Stats
+from jaxbandit.mechanisms.structure import still_holds
 from jaxbandit.problems.laws import Floats, Law
 from jaxbandit.problems.problem import Problem
 
@@ -36,12 +37,9 @@ class _Side(NamedTuple):
 
 def index_of(prepared: Mechanism) -> IndexMechanism | None:
     """An index of one arm that explores no more than the mechanism does, if there is one."""
-    if isinstance(prepared, IndexMechanism):
-        return prepared if prepared.local or prepared.grows_with_t else None
-    if isinstance(prepared, DensestAffordable):
-        return FractionalKUBE()
-    # In t rounds, Thompson sampling reaches about the posterior's upper 1/t quantile, which is above this bound.
-    return OmegaUCB(rho=0.5) if isinstance(prepared, BudgetedThompson) else None
+    index = prepared.cautious_index() if still_holds(prepared, "cautious_index") else None
+    # A memory of each arm does not follow from the pulls and means of an unlucky run.
+    return None if index is None or jax.tree.leaves(index.init_arm()) else index
 
 
 def chances(policy: IndexMechanism, problem: Problem, rounds: float) -> Floats:
@@ -50,9 +48,10 @@ def chances(policy: IndexMechanism, problem: Problem, rounds: float) -> Floats:
     sides = tuple(_Side(law.is_random, 1 / law.scale if law.is_bernoulli else 0) for law in laws)
     (rewards, reward_rates), (costs, cost_rates) = _unlucky(laws[0], best, 0), _unlucky(laws[1], best, 1)
     pulls = np.geomspace(1, max(rounds, 1), _LENGTHS).round()[:, None, None]
-    unlucky = np.ravel(_index(policy, *np.broadcast_arrays(pulls, rewards[:, None], costs), rounds, sides))
+    unlucky = np.ravel(_index(policy, np.array(np.broadcast_arrays(pulls, rewards[:, None], costs)), rounds, sides))
     exponents = (pulls * (reward_rates[:, None] + cost_rates)).ravel()
-    rivals = _index(policy, np.full(problem.arms, rounds), *(law.mean / law.scale for law in laws), rounds, sides)
+    usual = np.array([np.full(problem.arms, rounds), *(law.mean / law.scale for law in laws)])
+    rivals = _index(policy, usual, rounds, sides)
     # For each rival, find the least exponent among the runs that leave the best arm's index no higher than its own.
     order = unlucky.argsort()
     least = np.r_[np.inf, np.minimum.accumulate(exponents[order])]
@@ -66,12 +65,22 @@ def _unlucky(law: Law, arm: np.intp, worst: int) -> tuple[Floats, Floats]:
     return means, special.rel_entr(means, mean) + special.rel_entr(1 - means, 1 - mean)
 
 
-@jax.jit(static_argnames="sides")
-def _index(policy: IndexMechanism, n: Array, reward: Array, cost: Array, t: Array, sides: tuple[_Side, _Side]) -> Array:
-    """The index in round `t` of arms with `n` pulls and these means, flattened. Each is judged as a lone arm."""
-    n, reward, cost = (x.reshape(1, -1).astype(jnp.float32) for x in (n, reward, cost))
+def _index(policy: IndexMechanism, arms: Floats, t: float, sides: tuple[_Side, ...]) -> Array:
+    """The index in round `t` of `arms` [3, ...] with these pulls, mean rewards and mean costs, flattened."""
+    inputs = jax.tree.map(np.float32, (policy, arms.reshape(3, 1, -1), t))
+    # A user's index may read globals, which a compiled copy would keep after they change.
+    index = (
+        compiled(_lone_index, inputs, sides=sides) if is_built_in(type(policy)) else partial(_lone_index, sides=sides)
+    )
+    return index(*inputs)
+
+
+def _lone_index(policy: IndexMechanism, arms: Array, t: Array, *, sides: tuple[_Side, ...]) -> Array:
+    """Each is judged as the only arm of a trial."""
+    n, reward, cost = jnp.asarray(arms)
     at = jnp.full(n.shape[1:], jnp.maximum(t, 2), jnp.float32)
     # The mean of coin flips fixes their variance. Other samples may all agree, which gives the narrowest radius.
     squares = (n * mean * jnp.maximum(side.heads - mean, 0) for mean, side in zip((reward, cost), sides, strict=True))
     random = sides[0].is_random, sides[1].is_random
-    return policy.checked_index(Stats(n, n * reward, n * cost, reward, cost, *random, at, (*squares, 0 * n)))[0]
+    stats = Stats(n, n * reward, n * cost, reward, cost, *random, _round=at, _centred_squares=(*squares, 0 * n))
+    return checked_index(policy, stats)[0]

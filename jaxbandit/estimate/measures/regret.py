@@ -11,11 +11,13 @@ from jaxbandit.estimate.accumulator import (
 )
 from jaxbandit.estimate.measures import resolution, unseen
 from jaxbandit.estimate.measures.base import Estimate, Measure, Score, Scores
-from jaxbandit.estimate.tally import HostRuns, mean_pulls, trials_in
+from jaxbandit.estimate.tally import mean_pulls, trials_in
+from jaxbandit.mechanisms.structure import declares
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally
+from jaxbandit.scan.runs import HostRuns
 
 # Mistaking an arm hardly moves the regret if other arms lose this many times as much.
 _DWARFED = 1000
@@ -33,7 +35,7 @@ class Regret(Measure):
     def check(self, job: Job) -> None:
         problem = job.problem
         check_costs(problem)
-        if unseen.is_blind(job.given[0]) or not problem.shortfalls.any():
+        if declares(job.given[0], "is_blind") or not problem.shortfalls.any():
             return
         harmless = problem.losses.max() / _DWARFED
         if not (problem.reward.variance.any() or problem.cost.variance.any()):

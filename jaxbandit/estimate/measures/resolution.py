@@ -3,13 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandit.drivers.phases import Phases
-from jaxbandit.mechanisms.budgeted.greedy import BGreedy, EpsilonFirst
-from jaxbandit.mechanisms.budgeted.ratio_ucb import RatioUCB
 from jaxbandit.problems.laws import Law
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.ratios import SAME_RATIO
 from jaxbandit.runtime.jobs import Job
+from jaxbandit.scan.trial import host_task
 
 # Ratios that differ by less than this share may count as equal: four float32 steps, and the rounding of their sums.
 _TIE = 2.0**-20
@@ -33,9 +31,11 @@ def check_rivals(job: Job, tolerance: float) -> None:
             f"{1 - ratios[arm] / ratios[best]:.1g} of their size, which 32-bit arithmetic cannot tell apart; "
             "make them equal, or count both as correct with an error's tolerance=1e-4"
         )
-    fewest = _first_judged(job, shortest)
+    task = host_task(problem, job.kind, job.horizons[0], job.top)
+    fewest = job.mechanisms[0].pulls_before_ranking(task, shortest // 1)
+    dropped_at = max(1, min(point.pulls_before_dropping(fewest) for point in job.given))
     # An arm whose first rewards are tiny may be dropped for good. Other ties are settled by later pulls.
-    for role, law, near_0 in (("reward", problem.reward, _first_dropped(job, fewest)), ("cost", problem.cost, fewest)):
+    for role, law, near_0 in (("reward", problem.reward, dropped_at), ("cost", problem.cost, fewest)):
         biased = rivals & (law.rounding_bias(best, near_0, fewest, _TIE) > _BIAS)
         if biased.any():
             raise ValueError(
@@ -48,25 +48,6 @@ def check_rivals(job: Job, tolerance: float) -> None:
 def _even_share(job: Job, horizon: float) -> float:
     """Each arm's pulls if they took turns."""
     return max(1, horizon / (job.problem.arms if job.kind == "rounds" else job.problem.cost.mean.sum()))
-
-
-def _first_judged(job: Job, even_share: float) -> float:
-    """Each arm's pulls when the arms are first ranked for good."""
-    return int(job.driver.plans.lengths[0, 0]) if isinstance(job.driver, Phases) else even_share // 1
-
-
-def _first_dropped(job: Job, pulls: float) -> float:
-    """Each arm's pulls when it may first be dropped. A greedy policy has no radius to bring an arm back."""
-
-    def least(point: object) -> float:
-        match point:
-            case BGreedy():
-                return 1 + point.alpha * np.log(pulls)
-            case EpsilonFirst():
-                return point.epsilon * pulls
-        return 1 if isinstance(point, RatioUCB) else pulls
-
-    return max(1, min(map(least, job.given)))
 
 
 def _too_close(problem: Problem, best: int, pulls: float) -> NDArray[np.bool_]:

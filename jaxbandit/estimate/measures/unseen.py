@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxbandit.estimate.measures import giving_up
-from jaxbandit.mechanisms.base import Mechanism, has_own
-from jaxbandit.mechanisms.best_arm.allocation import FixedAllocation
-from jaxbandit.mechanisms.best_arm.uniform import Uniform
-from jaxbandit.mechanisms.stats import Task
+from jaxbandit.mechanisms.base import Mechanism, structure_of
+from jaxbandit.mechanisms.structure import declares
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
+from jaxbandit.scan.trial import host_task
 
 # The shares of the horizon for which a policy's chance of sticking is worked out.
 _PARTS = 1, 1 / 4, 1 / 16, 1 / 64
@@ -46,11 +45,6 @@ def unseen_chance(trials: int, confidence: float) -> float:
     return -math.expm1(math.log1p(-confidence) / trials)
 
 
-def is_blind(mechanism: Mechanism) -> bool:
-    """Whether its pulls never depend on the rewards."""
-    return type(mechanism) in (Uniform, FixedAllocation)
-
-
 def regret_reach(
     row: Row, kind: str, pulls: Floats, named: NDArray[np.bool_], worst_seen: float, stderr: float, chance: float
 ) -> Reach:
@@ -60,7 +54,7 @@ def regret_reach(
     sample, `stderr` is that of their mean, and `chance` is what the sample cannot rule out.
     """
     problem, mechanism, mean = row.problem, row.mechanism, float(pulls @ row.problem.shortfalls)
-    if is_blind(mechanism):
+    if declares(mechanism, "is_blind"):
         # Only the costs can move its regret, by moving the end of a budget.
         if kind == "rounds":
             return NO_REACH
@@ -71,20 +65,20 @@ def regret_reach(
     most_pulls = row.horizon if kind == "rounds" else row.horizon / problem.cost.mean + 1
     stuck = most_pulls * problem.shortfalls - mean
     seen = min(worst_seen - mean, stuck.max())
-    # A user's own step may stick to any arm for any reason. The others are led by their samples.
-    if not has_own(mechanism, "step", "stray"):
+    task = host_task(problem, kind, row.horizon, top=1)
+    prepared = mechanism.prepare(problem, task)
+    # A step of which nothing is declared may stick to any arm for any reason. The others are led by their samples.
+    if structure_of(prepared, problem, task) is not None:
         stuck *= _tempting(problem, pulls, named)
         if chance * stuck.max() > stderr:
-            stuck = _discounted(row, kind, np.maximum(stuck, 0), pulls.sum(), chance)
+            stuck = _discounted(prepared, problem, np.maximum(stuck, 0), pulls.sum(), chance)
     return Reach(mean, float(max(0, seen, stuck.max())))
 
 
-def _discounted(row: Row, kind: str, stuck: Floats, rounds: float, chance: float) -> Floats:
+def _discounted(prepared: Mechanism, problem: Problem, stuck: Floats, rounds: float, chance: float) -> Floats:
     """[K]: the cost of sticking to each arm, lowered by as much as the policy's own index makes that less likely than
     `chance`."""
-    problem = row.problem
-    task = Task(problem.arms, rounds=row.horizon) if kind == "rounds" else Task(problem.arms, budget=row.horizon)
-    policy = giving_up.index_of(row.mechanism.prepare(problem, task))
+    policy = giving_up.index_of(prepared)
     if policy is None:
         return stuck
     # It may stick for only a part of the horizon, which is likelier and costs less.

@@ -1,7 +1,5 @@
 """Changing a mixture to lower the estimate's second moment, as judged on the failures of pilot trials."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import jax
@@ -11,6 +9,7 @@ from jax import Array
 from numpy.typing import NDArray
 from scipy import special
 
+from jaxbandit.compiling import compiled
 from jaxbandit.estimate.rare.mixture import Mixture, deviations, log_ratios, tilted_shares
 from jaxbandit.estimate.rare.ways import ArmModel
 from jaxbandit.problems import tilts
@@ -49,7 +48,8 @@ def fit(start: Mixture, model: ArmModel, failures: Failures, candidates: Floats)
         np.pad(by_arm, [(0, padding), (0, 0)], constant_values=-np.inf),
     )
     with jax.enable_x64():
-        moved = _optimiser()(start, model.parts, _step_sizes(start, model, evidence), *padded, effective)
+        inputs = start, model.parts, _step_sizes(start, model, evidence), *padded, effective
+        moved = compiled(_optimise, inputs)(*inputs)
         return Mixture(*map(np.asarray, moved))
 
 
@@ -92,41 +92,37 @@ def _step_sizes(start: Mixture, model: ArmModel, evidence: Floats) -> Floats:
 Steps = tuple[Array, Array]  # how far the preferences' logs [M] and the tilts [M, 2, K] have moved
 
 
-@cache
-def _optimiser() -> Callable[..., tuple[Array, Array]]:
+def _optimise(
+    start: Mixture, parts: list[Factor], step_sizes: Array, evidence: Array, by_arm: Array, effective: Array
+) -> tuple[Array, Array]:
     import optax
 
-    def optimise(
-        start: Mixture, parts: list[Factor], step_sizes: Array, evidence: Array, by_arm: Array, effective: Array
-    ) -> tuple[Array, Array]:
-        def moved(steps: Steps) -> tuple[Array, Array]:
-            return jax.nn.softmax(jnp.log(start.preferences) + steps[0]), step_sizes * steps[1] + start.theta
+    def moved(steps: Steps) -> tuple[Array, Array]:
+        return jax.nn.softmax(jnp.log(start.preferences) + steps[0]), step_sizes * steps[1] + start.theta
 
-        seen = jnp.isfinite(by_arm).any(0)
-        log_masses, by_arm = by_arm.max(1), jnp.where(seen, by_arm, 0)
+    seen = jnp.isfinite(by_arm).any(0)
+    log_masses, by_arm = by_arm.max(1), jnp.where(seen, by_arm, 0)
 
-        def loss(steps: Steps) -> Array:
-            preferences, theta = moved(steps)
-            slopes = jnp.concatenate([theta, -tilts.log_mgf(parts, theta, jax.nn.logsumexp)[:, None]], 1)
-            ratios = jnp.einsum("tsk,msk->tm", evidence, jnp.pad(slopes, [(1, 0), (0, 0), (0, 0)]))
-            shares = tilted_shares(preferences)
-            shares = jnp.append(1 - shares.sum(), shares)
-            # Nearly all the time goes here. Float32 will do, since a poorer fit could only cost efficiency.
-            top = jax.lax.stop_gradient(ratios.max(1))
-            relative = jnp.exp((ratios - top[:, None]).astype(jnp.float32))
-            weighted, even = jnp.log(relative @ jnp.c_[shares, jnp.ones_like(shares)].astype(jnp.float32)).T + top
-            overall, each = jax.nn.logsumexp(log_masses - weighted), jax.nn.logsumexp(by_arm - even[:, None], axis=0)
-            # The penalty holds still what the pilots say little about.
-            penalty = ((steps[0] ** 2).sum() / 50 + (steps[1] ** 2).sum() / 4) / effective
-            return overall + (each * seen).sum() / 4 + penalty
+    def loss(steps: Steps) -> Array:
+        preferences, theta = moved(steps)
+        slopes = jnp.concatenate([theta, -tilts.log_mgf(parts, theta, jax.nn.logsumexp)[:, None]], 1)
+        ratios = jnp.einsum("tsk,msk->tm", evidence, jnp.pad(slopes, [(1, 0), (0, 0), (0, 0)]))
+        shares = tilted_shares(preferences)
+        shares = jnp.append(1 - shares.sum(), shares)
+        # Nearly all the time goes here. Float32 will do, since a poorer fit could only cost efficiency.
+        top = jax.lax.stop_gradient(ratios.max(1))
+        relative = jnp.exp((ratios - top[:, None]).astype(jnp.float32))
+        weighted, even = jnp.log(relative @ jnp.c_[shares, jnp.ones_like(shares)].astype(jnp.float32)).T + top
+        overall, each = jax.nn.logsumexp(log_masses - weighted), jax.nn.logsumexp(by_arm - even[:, None], axis=0)
+        # The penalty holds still what the pilots say little about.
+        penalty = ((steps[0] ** 2).sum() / 50 + (steps[1] ** 2).sum() / 4) / effective
+        return overall + (each * seen).sum() / 4 + penalty
 
-        adam = optax.adam(optax.cosine_decay_schedule(0.2, _STEPS))
+    adam = optax.adam(optax.cosine_decay_schedule(0.2, _STEPS))
 
-        def step(_: Array, carry: tuple[Steps, optax.OptState]) -> tuple[optax.Params, optax.OptState]:
-            updates, state = adam.update(jax.grad(loss)(carry[0]), carry[1])
-            return optax.apply_updates(carry[0], updates), state
+    def step(_: Array, carry: tuple[Steps, optax.OptState]) -> tuple[optax.Params, optax.OptState]:
+        updates, state = adam.update(jax.grad(loss)(carry[0]), carry[1])
+        return optax.apply_updates(carry[0], updates), state
 
-        zeros = jnp.zeros(len(step_sizes)), jnp.zeros(step_sizes.shape)
-        return moved(jax.lax.fori_loop(0, _STEPS, step, (zeros, adam.init(zeros)))[0])
-
-    return jax.jit(optimise)
+    zeros = jnp.zeros(len(step_sizes)), jnp.zeros(step_sizes.shape)
+    return moved(jax.lax.fori_loop(0, _STEPS, step, (zeros, adam.init(zeros)))[0])

@@ -18,7 +18,7 @@ from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.estimate.rare import pilots
 from jaxbandit.estimate.rare.ways import ArmModel
 from jaxbandit.estimate.study import Study
-from jaxbandit.estimate.tally import HostRuns, mean_pulls
+from jaxbandit.estimate.tally import mean_pulls
 from jaxbandit.problems.outcomes import factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
@@ -27,6 +27,7 @@ from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job, make_jobs
 from jaxbandit.runtime.ledger import Tally, add
 from jaxbandit.runtime.settings import BATCH, SPARE_TRIALS, Settings
+from jaxbandit.scan.runs import HostRuns
 
 # The mixture has tilts for each rival and a law of every arm for each tilt, so it grows as the square of the arms.
 MAX_ARMS = 64
@@ -76,7 +77,7 @@ def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
     rows, spare = list(range(len(study.rows))), range(SPARE_TRIALS, SPARE_TRIALS + _PLAIN_TRIALS)
     tallies = plain.tally_rows(study, rows, measure, replace(settings, batch=BATCH, progress=False), spare)
     weighed = [
-        _weigh(row, study.kind, measure, replace(settings, batch=BATCH), tally)
+        _weigh(row, study, measure, replace(settings, batch=BATCH), tally)
         for row, tally in zip(study.rows, tallies, strict=True)
     ]
     figures = [one.figures for one in weighed]
@@ -88,15 +89,15 @@ def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
     return study.result(measure, settings, figures, tallies)
 
 
-def _weigh(row: Row, kind: str, measure: Errors, settings: Settings, untilted: Tally) -> _Weighed:
-    problem, correct = row.problem, row.problem.correct(measure.tolerance)
+def _weigh(row: Row, study: Study, measure: Errors, settings: Settings, untilted: Tally) -> _Weighed:
+    problem, kind, correct = row.problem, study.kind, row.problem.correct(measure.tolerance)
     glance = measure.estimate(row, kind, untilted).figures
     if correct.all():
         exact = {"error": 0.0, "stderr": 0.0, "low": 0.0, "high": 0.0, "effective": 0.0, "reliable": True}
         return _Weighed(settings.judged(glance | exact, "error"), count_instead=False)
     if glance["error"] >= _COMMON:
         return _Weighed(glance | {"effective": 0.0, "reliable": True}, count_instead=True)
-    (job,) = make_jobs(problem, row.mechanism, kind, [row.horizon])
+    (job,) = make_jobs(problem, row.mechanism, kind, [row.horizon], driver=study.driver)
     model = ArmModel(factors(problem), correct, mean_pulls(untilted))
     quiet = replace(settings, progress=False)
     proposal = pilots.propose(job, model, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)

@@ -11,13 +11,14 @@ from jaxbandit.estimate.rare import ways
 from jaxbandit.estimate.rare.fit import Failures, fit
 from jaxbandit.estimate.rare.mixture import Mixture
 from jaxbandit.estimate.rare.ways import ArmModel
-from jaxbandit.estimate.tally import HostRuns
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.parcels import Notes
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.scan.runs import HostRuns
 
 # Each fit sees failures that the last mixture drew. A pilot has as many trials as a fit can take failures, and a
 # party of scouts, which only has to meet a way of failing, has half as many.
@@ -75,8 +76,8 @@ class _Pool:
         return float(special.logsumexp(self.failures.log_masses)) if len(self.failures.named) else blind
 
     def _draw(self, mixture: Mixture, count: int) -> tuple[Floats, NDArray[np.int32]]:
-        def found_in(job: Job, runs: HostRuns, chunk: dict[str, int]) -> Tally:
-            found[chunk["first"]] = failures_in(job.problem, self.model, runs)
+        def found_in(job: Job, runs: HostRuns, notes: Notes) -> Tally:
+            found[notes.first] = failures_in(job.problem, self.model, runs)
             return {"chunks": np.ones(1)}
 
         found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}

@@ -3,22 +3,22 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxbandit import checks
-from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels import choose, over_arms, ranks
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
-from jaxbandit.mechanisms.planned import ScheduledMechanism
+from jaxbandit.mechanisms.scheduled import Phase, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
 
 
 class State(NamedTuple):
-    active: Array  # [K, ...]
-    accepted: Array  # [K, ...]
-    places: Array  # [...]: how many are still open
+    active: Array  # [K, T]
+    accepted: Array  # [K, T]
+    places: Array  # [T]: how many are still open
 
 
 class SuccessiveAcceptsRejects(ScheduledMechanism):
@@ -47,26 +47,18 @@ class SuccessiveAcceptsRejects(ScheduledMechanism):
         active = jnp.ones((task.arms, *bits.shape), bool)
         return State(active, ~active, jnp.full(bits.shape, task.top, jnp.int32))
 
-    def step(self, state: State, stats: Stats, bits: Bits, task: Task) -> tuple[State, Array]:
-        active, accepted, places = state
-        ratio, arms = stats.ratio, choose.arm_numbers(active)
+    def is_active(self, state: State, arm: Array, phase: Phase) -> Array:
+        return state.active
 
-        def next_rank(rank: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            rest, inside, outside = carry
-            value = over_arms.max(rest)
-            rest = jnp.where(arms == choose.last_of(rest == value), -jnp.inf, rest)
-            return rest, jnp.where(rank == places, value, inside), jnp.where(rank == places + 1, value, outside)
-
-        scores, unset = jnp.where(active, ratio, -jnp.inf), jnp.zeros(bits.shape, jnp.float32)
-        _, inside, outside = lax.fori_loop(1, task.top + 2, next_rank, (scores, unset, unset))
-        lead, deficit = (
-            over_arms.max(scores) - outside,
-            inside - over_arms.min(jnp.where(active, ratio, jnp.inf)),
-        )
-        accepts = (places > 0) & ((lead > deficit) | (outside == -jnp.inf))
-        settled = arms == choose.best(jnp.where(accepts, ratio, -ratio), bits, among=active)
-        active &= ~settled
-        return State(active, accepted | settled & accepts, places - accepts), active
+    def end_phase(self, state: State, stats: Stats, bits: Bits, phase: Phase, task: Task) -> State:
+        (active, accepted, places), ratio = state, stats.ratio
+        scores = jnp.where(active, ratio, -jnp.inf)
+        last_inside, first_outside = ranks.values_at(scores, places, deepest=task.top)
+        lead = over_arms.max(scores) - first_outside
+        deficit = last_inside - over_arms.min(jnp.where(active, ratio, jnp.inf))
+        accepts = (places > 0) & ((lead > deficit) | (first_outside == -jnp.inf))
+        settled = choose.arm_numbers(active) == choose.best(jnp.where(accepts, ratio, -ratio), bits, among=active)
+        return State(active & ~settled, accepted | settled & accepts, places - accepts)
 
     def recommend_top(self, state: State, stats: Stats, bits: Bits, top: int) -> Array:
         return state.accepted | state.active & (state.places > 0)

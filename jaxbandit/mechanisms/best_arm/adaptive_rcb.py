@@ -2,7 +2,6 @@
 
 import itertools
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,7 +10,7 @@ from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
 from jaxbandit.mechanisms.best_arm.rcb import RCB
 from jaxbandit.mechanisms.hyperparameters import Real
 from jaxbandit.mechanisms.index import IndexMechanism
-from jaxbandit.mechanisms.planned import RetunedMechanism
+from jaxbandit.mechanisms.retuned import RetunedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 
 
@@ -33,7 +32,7 @@ class AdaptiveRCB(RetunedMechanism):
         lengths = (alive * pulls for alive, pulls in SuccessiveElimination().schedule(task))
         return [*list(itertools.accumulate(lengths))[:-1], task.rounds]
 
-    def retune(self, stats: Stats, epoch: Array, task: Task) -> IndexMechanism:
+    def retune(self, stats: Stats, epoch: Array, task: Task) -> Array:
         r, c, ratio = stats.reward_mean, stats.cost_mean, stats.ratio
         # Of arms that tie for the lead, take the means of the dearest, which no position can influence.
         leads = choose.argmax_mask(ratio)
@@ -42,5 +41,7 @@ class AdaptiveRCB(RetunedMechanism):
         rho = jnp.where(leads | (reach == 0), 0, (r1 * c - r * c1) / reach)
         floor = ranks.ranked(rho, jnp.maximum(epoch, 1))
         h1 = over_arms.sum(jnp.maximum(rho, floor) ** -2) + jnp.maximum(c1**-2 - floor**-2, 0)
-        alpha = self.eta * task.rounds / jnp.where((epoch > 0) & jnp.isfinite(h1), h1, task.arms)
-        return jax.tree.map(lambda _: alpha, RCB(alpha=1))
+        return self.eta * task.rounds / jnp.where((epoch > 0) & jnp.isfinite(h1), h1, task.arms)
+
+    def rule(self, alpha: Array) -> IndexMechanism:
+        return RCB(alpha=1).unchecked_replace(alpha=alpha)

@@ -1,18 +1,18 @@
 """A fixed share of the pulls for each arm."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.planned import ScheduledMechanism
-from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.mechanisms.scheduled import Phase, ScheduledMechanism
+from jaxbandit.mechanisms.stats import Task
 from jaxbandit.problems.laws import LARGEST, numbers
 from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import PyTree
 
 
 class FixedAllocation(ScheduledMechanism):
@@ -24,8 +24,8 @@ class FixedAllocation(ScheduledMechanism):
     [[71, 1, 31]]
     """
 
-    shares: Any = dataclasses.field(kw_only=False)
-    chooses_several = True
+    shares: Sequence[float] = dataclasses.field(kw_only=False)
+    chooses_several = is_blind = eliminates = True
 
     def __post_init__(self) -> None:
         vars(self)["shares"] = tuple(numbers("shares", self.shares, 0, LARGEST).tolist())
@@ -45,9 +45,6 @@ class FixedAllocation(ScheduledMechanism):
         pulls[np.argsort(quotas % 1, kind="stable")[::-1][: task.rounds - pulls.sum()]] += 1
         return list(zip(range(task.arms, 0, -1), np.diff(pulls, prepend=0).tolist(), strict=True))
 
-    def init(self, task: Task, bits: Bits) -> Array:
-        return jnp.int32(0)
-
-    def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
-        rank = np.argsort(self.shares, kind="stable").argsort().reshape(-1, *[1] * len(bits.shape))
-        return state + 1, jnp.broadcast_to(rank.astype(np.int32) > state, stats.pulls.shape)
+    def is_active(self, state: PyTree, arm: Array, phase: Phase) -> Array:
+        rank_from_smallest = np.argsort(self.shares, kind="stable").argsort()
+        return jnp.asarray(rank_from_smallest, jnp.int32)[arm] >= phase.number

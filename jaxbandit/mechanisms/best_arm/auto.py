@@ -1,15 +1,14 @@
 """The recommended mechanism for finding the best arm."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.best_arm.top_two import LEAST_VAR, leader_or_challenger, log_ratio, unless_unknown
-from jaxbandit.mechanisms.planned import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.pytree import PyTree
 
 # Chosen by simulation, on other problems than those that the manual reports.
 _BATCHES, _BORROWED_PULLS, _CAUTION, _LEAN = 40, 10, 1.2, 0.8
@@ -28,12 +27,12 @@ class Auto(BatchedMechanism):
     def decisions(self, task: Task) -> int:
         return _BATCHES * task.arms
 
-    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+    def choose_batch(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
         q, v, known = _beliefs(stats)
         arm = leader_or_challenger(q, v, stats.pulls, bits, _CAUTION, _LEAN)
         return state, unless_unknown(arm, known, stats, bits, task)
 
-    def recommend(self, state: Any, stats: Stats, bits: Bits) -> Array:
+    def recommend(self, state: PyTree, stats: Stats, bits: Bits) -> Array:
         return choose.best(_beliefs(stats)[0], bits)
 
 

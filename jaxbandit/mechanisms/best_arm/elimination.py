@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxbandit.kernels import choose, ranks
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.mechanisms.planned import ScheduledMechanism
+from jaxbandit.mechanisms.scheduled import Phase, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 
 
@@ -41,13 +41,15 @@ class SuccessiveElimination(ScheduledMechanism):
     def init(self, task: Task, bits: Bits) -> Array:
         return jnp.ones((task.arms, *bits.shape), bool)
 
-    def step(self, state: Array, stats: Stats, bits: Bits, task: Task) -> tuple[Array, Array]:
-        # Where the next phases have no pulls, their arms are dropped now too.
-        alive = state & ~ranks.top_k_mask(-stats.ratio, task.live - task.kept, bits, among=state)
-        return alive, alive
+    def is_active(self, alive: Array, arm: Array, phase: Phase) -> Array:
+        return alive
 
-    def recommend(self, state: Array, stats: Stats, bits: Bits) -> Array:
-        return choose.last_of(state)
+    def end_phase(self, alive: Array, stats: Stats, bits: Bits, phase: Phase, task: Task) -> Array:
+        # One arm goes, and one more for each of the next phases that has no pulls.
+        return alive & ~ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, among=alive)
+
+    def recommend(self, alive: Array, stats: Stats, bits: Bits) -> Array:
+        return choose.last_of(alive)
 
 
 @cache

@@ -8,12 +8,12 @@ from jax import Array
 
 from jaxbandit.kernels import choose, ranks
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.mechanisms.planned import ScheduledMechanism
+from jaxbandit.mechanisms.scheduled import Phase, ScheduledMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 
 
 class State(NamedTuple):
-    alive: Array  # [K, ...]
+    alive: Array  # [K, T]
     before: tuple[Array, ...]  # the reward and cost sums when the phase began, unless they are reused
 
 
@@ -41,12 +41,15 @@ class SequentialHalving(ScheduledMechanism):
         shape = (task.arms, *bits.shape)
         return State(jnp.ones(shape, bool), () if self.reuse else (jnp.zeros(shape, "float32"),) * 2)
 
-    def step(self, state: State, stats: Stats, bits: Bits, task: Task) -> tuple[State, Array]:
-        before = state.before and (stats.reward_sum, stats.cost_sum)
-        if before:
-            stats = replace(stats, reward_sum=before[0] - state.before[0], cost_sum=before[1] - state.before[1])
-        alive = state.alive & ~ranks.top_k_mask(-stats.ratio, task.live - task.kept, bits, among=state.alive)
-        return State(alive, before), alive
+    def is_active(self, state: State, arm: Array, phase: Phase) -> Array:
+        return state.alive
+
+    def end_phase(self, state: State, stats: Stats, bits: Bits, phase: Phase, task: Task) -> State:
+        sums = () if self.reuse else (stats.reward_sum, stats.cost_sum)
+        if sums:
+            stats = replace(stats, reward_sum=sums[0] - state.before[0], cost_sum=sums[1] - state.before[1])
+        worse_half = ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, among=state.alive)
+        return State(state.alive & ~worse_half, sums)
 
     def recommend(self, state: State, stats: Stats, bits: Bits) -> Array:
         return choose.last_of(state.alive)

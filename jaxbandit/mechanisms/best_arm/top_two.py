@@ -1,17 +1,17 @@
 """Top-two sampling on log ratios: an adaptation of the rule for plain rewards."""
 
-from typing import Any
-
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxbandit import checks
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.kernels.lanes import materialize, take
-from jaxbandit.mechanisms.planned import BatchedMechanism
+from jaxbandit.kernels.lanes import materialize, take, where_any
+from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.pytree import PyTree
 
+# A floor under the variances, which keeps the quotients finite.
 LEAST_VAR = 1e-12
 
 
@@ -23,12 +23,7 @@ def log_ratio(stats: Stats) -> Array:
 def unless_unknown(arm: Array, known: Array, stats: Stats, bits: Bits, task: Task) -> Array:
     """An arm that cannot be judged yet goes first, but only up to its even share: it may never pay at all."""
     waiting = ~known & (stats.pulls * task.arms < task.rounds)
-    any_waits = over_arms.any(waiting)
-
-    def with_those_first() -> Array:
-        return jnp.where(any_waits, choose.best(-stats.pulls, bits.fork(2), among=waiting), arm)
-
-    return lax.cond(any_waits.any(), with_those_first, lambda: arm)
+    return where_any(over_arms.any(waiting), lambda: choose.best(-stats.pulls, bits.fork(2), among=waiting), arm)
 
 
 def leader_or_challenger(q: Array, v: Array, n: Array, bits: Bits, caution: float = 1, lean: float = 1) -> Array:
@@ -61,7 +56,7 @@ class TopTwo(BatchedMechanism):
     def decisions(self, task: Task) -> int:
         return self.batches * task.arms
 
-    def step(self, state: Any, stats: Stats, bits: Bits, task: Task) -> tuple[Any, Array]:
+    def choose_batch(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
         v = stats.relative_var
         arm = leader_or_challenger(log_ratio(stats), jnp.maximum(v, LEAST_VAR), stats.pulls, bits)
         return state, unless_unknown(arm, v > 0, stats, bits, task)

@@ -28,3 +28,6 @@ class RatioUCB(IndexMechanism):
         bound = stats.ratio * jnp.exp(jnp.sqrt(2 * level * stats.relative_var) + 3 * level)
         unpaid = jnp.where(stats.pulls**2 < stats.t, jnp.inf, 0)
         return jnp.where(stats.reward_sum == 0, unpaid, jnp.where(stats.cost_sum == 0, jnp.inf, bound))
+
+    def pulls_before_dropping(self, ranked_at: float) -> float:
+        return 1

@@ -65,7 +65,6 @@ class BudgetUCB(_UCB):
 
     alpha: Real = 2**0.5
     min_cost: Real = 0
-    anytime = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -22,7 +22,6 @@ class UCBBV1(IndexMechanism):
 
     min_cost: Real = None
     grows_with_t = True
-    anytime = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

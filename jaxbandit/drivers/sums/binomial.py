@@ -4,18 +4,26 @@
 """
 
 import math
-from typing import Any
+from dataclasses import replace
+from typing import Self
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy import special
 
+from jaxbandit.drivers.sums.base import ManyPulls, Targets, table_rows
 from jaxbandit.kernels import alias
-from jaxbandit.kernels.lanes import gather
-from jaxbandit.problems.laws import Floats
-from jaxbandit.pytree import pytree
+from jaxbandit.kernels.lanes import gather, materialize_pair
+from jaxbandit.problems.laws import Floats, Laws
+from jaxbandit.pytree import leaf, pytree, static
+from jaxbandit.scan import streams
+from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.loop import Loop
 
+# This size pads the list of sizes, and is too large to be used.
 _UNUSED = 2**31 - 1
+_DRAW_COST = 6.0
 # Building this many entries takes as long as one more draw in each of a few thousand trials.
 _ENTRIES_FOR_A_DRAW = 200
 
@@ -60,10 +68,10 @@ def cut(arms: int, live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, n
 class Binomials:
     """A table for each piece size and arm."""
 
-    table: Any  # flat
-    start: Any  # [pieces]
-    bits: Any  # [pieces]
-    least: Any  # [pieces, rows]: the sum that a table's first column stands for
+    table: Array  # flat
+    start: Array  # [pieces]
+    bits: Array  # [pieces]
+    least: Array  # [pieces, rows]: the sum that a table's first column stands for
 
     @staticmethod
     def of(p: Floats, sizes: np.ndarray, phases: int) -> "Binomials":
@@ -76,12 +84,51 @@ class Binomials:
             start[piece], bits[piece], least[piece] = used, bits_for(size), first[which]
             used += len(p) << bits_for(size)
             table[start[piece] : used] = alias.build(weights)[which].ravel()
-        return Binomials(table, start, bits, least)
+        return Binomials(*map(leaf, (table, start, bits, least)))
 
     def draw(self, piece: Array, arm: Array, word: Array) -> Array:
         """Each `arm`'s sum over one piece."""
         bits = self.bits[piece]
         return gather(self.least[piece], arm) + alias.draw(self.table, self.start[piece] + (arm << bits), bits, word)
+
+
+@pytree
+class BinomialSums(ManyPulls):
+    """For laws that are binary or constant. It takes the largest pieces that have tables."""
+
+    sizes: Array  # [pieces], rising
+    phases: int = static()
+    tables: tuple[Binomials | None, ...] = ()  # of the reward and the cost; None for a constant
+
+    @staticmethod
+    def plan(laws: Laws, live: np.ndarray, lengths: np.ndarray) -> tuple["BinomialSums", float]:
+        """With the cost of the phases [P] that each pull `live` arms `lengths` times."""
+        sizes, pieces = cut(table_rows(laws), live, lengths)
+        return BinomialSums(leaf(sizes), len(lengths)), float(_DRAW_COST * live @ pieces)
+
+    def with_tables(self, laws: Laws) -> Self:
+        sizes, both = np.asarray(self.sizes), (laws.reward, laws.cost)
+        tables = (Binomials.of(law.mean, sizes, self.phases) if law.is_random else None for law in both)
+        return replace(self, tables=tuple(tables))
+
+    def add_piece(
+        self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, left: Array, fuel: Array
+    ) -> tuple[SufficientStats, Array, float]:
+        piece, row = (self.sizes <= left).sum(dtype=jnp.int32) - 1, loop.environment.row(targets.arm)
+        words = materialize_pair(*loop.bits.on(streams.PHASE_SUMS).at(sums.pulls).words(targets.arm))
+        reward, cost = (
+            total if table is None else sampler.add(total, targets.is_active * table.draw(piece, row, word))
+            for total, sampler, table, word in zip(
+                (sums.reward, sums.cost),
+                (loop.environment.reward, loop.environment.cost),
+                self.tables,
+                jnp.unstack(words, axis=-1),
+                strict=True,
+            )
+        )
+        length = self.sizes[piece]
+        added = sums._replace(pulls=sums.pulls + targets.is_active * length, reward=reward, cost=cost)
+        return added, length, _DRAW_COST * len(sums.pulls)
 
 
 def window(size: int, p: Floats) -> tuple[np.ndarray, Floats]:

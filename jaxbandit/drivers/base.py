@@ -1,0 +1,109 @@
+"""The protocol of a driver, which runs a tile of trials to the end that `scan/loop.py` defines.
+
+A compiled call cannot be interrupted, so a driver does only as much work as it has *fuel* for. Every loop's
+condition is read from the driver's state, and a later call with that state goes on where this one stopped. Where it
+pauses changes no trial.
+
+Fuel and costs are for one trial, in units of one Bernoulli pull of the block merge: a nanosecond or two.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self, TypeVar
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.stats import Amount
+from jaxbandit.mechanisms.structure import Structure
+from jaxbandit.problems.laws import Laws
+from jaxbandit.pytree import PyTree, pytree
+from jaxbandit.scan.environment import is_binary
+from jaxbandit.scan.loop import Loop
+from jaxbandit.scan.probe import Behaviour
+from jaxbandit.scan.runs import Runs
+from jaxbandit.scan.stopping import StoppingRule
+
+State = TypeVar("State")
+
+
+class Setup(NamedTuple):
+    """What is known on the host about a run to H rising horizons."""
+
+    laws: Laws  # the problem, or a proposal mixture for it
+    arms: int
+    mechanism: Mechanism  # prepared; one of the swept values
+    structure: Structure | None
+    behaviour: Behaviour
+    rounds: list[Amount]  # [H]; None under a budget
+    expected_rounds: float  # of the longest trial
+    stoppings: list[StoppingRule]  # [H]
+    plans: list[PyTree]  # [H]
+
+
+@pytree
+class Driver:
+    """Its fields are what it planned on the host. A scalar in its state must be the same for all swept values."""
+
+    estimated_cost: Array  # of one trial
+
+    @classmethod
+    def plan(cls, setup: Setup) -> Self:
+        raise NotImplementedError
+
+    @staticmethod
+    def can_share_horizons(setup: Setup) -> bool:
+        """Whether each horizon can go on from the one before."""
+        return not setup.behaviour.reads_horizon
+
+    def with_tables(self, setup: Setup) -> Self:
+        """Large tables are built apart from `plan`, so that a study holds those of one job at a time."""
+        return self
+
+    @property
+    def fewest_lanes(self) -> int:
+        """The narrowest tile that is worth running on a CPU, however many arms there are."""
+        return 96
+
+    @property
+    def draws_sums_at_once(self) -> bool:
+        """Whether a trial takes about as long at any horizon."""
+        return False
+
+    def start(self, loop: Loop) -> PyTree:
+        raise NotImplementedError
+
+    def advance(self, loop: Loop, horizon: Array, state: PyTree, fuel: Array) -> tuple[PyTree, Array]:
+        """Go on towards the horizon of this number. It has been reached if any fuel is left."""
+        raise NotImplementedError
+
+    def finish(self, loop: Loop, state: PyTree) -> Runs:
+        raise NotImplementedError
+
+    def rewind(self, loop: Loop, state: PyTree) -> PyTree:
+        """From the state at a horizon, that from which the next one goes on."""
+        return state
+
+
+def while_fuelled(
+    more: Callable[[State], Array], body: Callable[[State, Array], tuple[State, Array]], state: State, fuel: Array
+) -> tuple[State, Array]:
+    """`lax.while_loop` with a `body` that burns fuel, which also ends when the fuel does."""
+    return lax.while_loop(lambda carry: (carry[1] > 0) & more(carry[0]), lambda carry: body(*carry), (state, fuel))
+
+
+def steps_within(fuel: Array, cost: Array | float) -> Array:
+    """How many steps of this cost use the fuel up."""
+    return jnp.clip(jnp.ceil(fuel / cost), 0, 2**30).astype(jnp.int32)
+
+
+def share(loop: Loop, mask: Array) -> Array:
+    """The share of marked trials, or the mean of a count, over the whole sweep. Under `vmap`, a loop whose condition
+    differed between the swept values would copy all its state at every step."""
+    own = mask.astype(jnp.float32).mean()
+    return own if loop.sweep_axis is None else lax.pmean(own, loop.sweep_axis)
+
+
+def pull_cost(laws: Laws) -> int:
+    """The cost of drawing one pull in a stride."""
+    return 1 if is_binary(laws) else 5

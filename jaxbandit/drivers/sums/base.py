@@ -1,0 +1,52 @@
+"""What the ways of adding many pulls have in common: they go a piece at a time, and can pause between pieces."""
+
+from typing import NamedTuple, Self
+
+from jax import Array
+
+from jaxbandit.drivers.base import while_fuelled
+from jaxbandit.problems.laws import Laws
+from jaxbandit.pytree import pytree
+from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.loop import Loop
+
+
+class Targets(NamedTuple):
+    """The arms to be pulled: rows [R, T] of which `live` are active in each trial, or one arm [T] of each trial."""
+
+    arm: Array
+    is_active: Array | bool = True
+    live: Array | int = 1
+
+
+@pytree
+class ManyPulls:
+    def with_tables(self, laws: Laws) -> Self:
+        return self
+
+    def add(
+        self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, wanted: Array, fuel: Array
+    ) -> tuple[SufficientStats, Array, Array]:
+        """Raise the count of pulls from `made` towards `wanted`. Returns the sums, that count, and the fuel left.
+
+        Each active arm must be as far into its stride as one that has had `made` pulls.
+        """
+
+        def piece(carry: tuple[SufficientStats, Array], fuel: Array) -> tuple[tuple[SufficientStats, Array], Array]:
+            sums, made = carry
+            sums, length, cost = self.add_piece(loop, sums, targets, made, wanted - made, fuel)
+            return (sums, made + length), fuel - cost
+
+        (sums, made), fuel = while_fuelled(lambda carry: carry[1] < wanted, piece, (sums, made), fuel)
+        return sums, made, fuel
+
+    def add_piece(
+        self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, left: Array, fuel: Array
+    ) -> tuple[SufficientStats, Array, Array | float]:
+        """The sums after at most `left` more pulls, how many those were, and their cost."""
+        raise NotImplementedError
+
+
+def table_rows(laws: Laws) -> int:
+    """K for a problem, and M × K for a proposal mixture."""
+    return max(len(laws.reward.mean), len(laws.cost.mean))

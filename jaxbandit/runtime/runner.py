@@ -1,0 +1,68 @@
+"""Calling a job's compiled program, so that no call is too long for someone who has pressed Ctrl-C."""
+
+import time
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbandit.compiling import compiled
+from jaxbandit.runtime import programs
+from jaxbandit.runtime.jobs import Job
+from jaxbandit.runtime.programs import Program, Progress
+from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, tiling
+from jaxbandit.scan.runs import HostRuns, Runs
+
+_SECONDS_A_CALL = 0.15
+# The first call gets this share of the usual fuel, in case a user's code is far slower than ours.
+_FIRST_SHARE = 1 / 16
+# From one call to the next the fuel grows at most by this factor, and never passes this many times the usual.
+_GROWTH = 4
+
+
+class Called(NamedTuple):
+    runs: HostRuns | None  # if the trials have ended
+    paused: Progress | None  # if they have not
+    cost: float  # of this call, for one trial at all the values
+
+
+class Runner:
+    """Runs chunks of up to `trials` trials of one job, on one device. Threads may share it."""
+
+    def __init__(self, job: Job, program: Program, device: jax.Device, seed: int, trials: int, pauses: bool) -> None:
+        self.job, self.program, self.seed = job, jax.device_put(program, device), np.uint32(seed)
+        self.device, self.pauses, self.is_x64 = device, pauses, jax.enable_x64.value
+        platform, (tiles, width) = device.platform, tiling(job, device.platform, trials)
+        if pauses:
+            self.start = compiled(programs.start, program, platform, tiles=tiles, width=width)
+            self.resume = compiled(programs.resume, program, platform, donate="progress", tiles=tiles, width=width)
+        else:
+            self.run_whole = compiled(programs.run_whole, program, platform, tiles=tiles, width=width)
+        self.usual_fuel = cost_of_a_call(platform) / (tiles * lanes_of(width * len(job.points), platform))
+        self.fuel = self.usual_fuel * _FIRST_SHARE
+
+    def call(self, first: int, paused: Progress | None) -> Called:
+        """Work on the chunk that begins with the trial `first`, from where it was `paused` if it was."""
+        inputs = self.program, self.seed, np.array(divmod(first, 2**32), np.uint32)
+        # The caller's setting may be local to its thread.
+        with jax.enable_x64(self.is_x64):
+            if not self.pauses:
+                return Called(_by_trial(self.run_whole(*inputs)), None, self.job.estimated_cost)
+            fuel, began = np.float32(self.fuel), time.perf_counter()
+            progress = self.start(*inputs) if paused is None else jax.device_put(paused, self.device)
+            progress, left = self.resume(*inputs, progress, fuel)
+        burnt = float(fuel) - float(left)
+        cost, seconds = burnt * len(self.job.points), time.perf_counter() - began
+        if float(left) <= 0:
+            self.fuel = max(1, min(burnt * _SECONDS_A_CALL / seconds, _GROWTH * float(fuel), _GROWTH * self.usual_fuel))
+            return Called(None, progress, cost)
+        runs = jax.device_get(progress.runs)
+        return Called(
+            _by_trial(runs if len(self.job.points) > 1 else jax.tree.map(lambda x: x[:, None], runs)), None, cost
+        )
+
+
+def _by_trial(runs: Runs) -> HostRuns:
+    """From [tiles, V, H, ..., T] to NumPy arrays [V, H, ..., trials]."""
+    tiled = HostRuns(*jax.device_get(runs))
+    return jax.tree.map(lambda leaf: np.moveaxis(leaf, 0, -2).reshape(*leaf.shape[1:-1], -1), tiled)

@@ -1,0 +1,158 @@
+"""The loop that defines what a mechanism does: a pure step that makes one pull in each trial of a tile.
+
+`jb.loop` hands this step to `lax.scan`. Every driver must end a trial as this step would.
+"""
+
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.kernels import choose
+from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.lanes import materialize, put, take, tree_where
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.pytree import PyTree, pytree, static
+from jaxbandit.scan import contract, streams
+from jaxbandit.scan.environment import Environment, Sample, SufficientStats
+from jaxbandit.scan.runs import Runs
+from jaxbandit.scan.stopping import Clock, StoppingRule
+
+WILLING, STOPPED, FAILED = range(3)
+
+
+class TrialState(NamedTuple):
+    state: PyTree  # the mechanism's own
+    sums: SufficientStats
+    clock: Clock
+    last_arm: Array  # [T]
+    status: Array  # [T]: whether the mechanism is WILLING to go on, has STOPPED, or has FAILED to name an arm
+
+
+class Pull(NamedTuple):
+    """What one step did, in the user's units."""
+
+    arm: Array
+    """−1 once the trial has ended; the reward and the cost are then 0."""
+    reward: Array
+    """What was collected: 0 for a pull that overdraws the budget."""
+    cost: Array
+
+
+@pytree
+class Loop:
+    """T trials of one mechanism, with one value of its hyperparameters, to one horizon."""
+
+    mechanism: Mechanism
+    environment: Environment
+    stopping: StoppingRule
+    plan: PyTree  # from the mechanism's `make_plan`
+    bits: Bits
+    top: int = static(default=1)
+    sweep_axis: str | None = static(default=None)  # the name of the `vmap` over swept values, if it runs under one
+
+    def init(self) -> TrialState:
+        clock, zeros = self.stopping.start(self.bits.shape), jnp.zeros(self.bits.shape, jnp.int32)
+        state = self.mechanism.init(self.task(clock), self.bits.on(streams.INIT))
+        state = contract.checked_start(self.mechanism, state, self.bits)
+        sums = self.environment.unpulled(self.bits)
+        sums = sums._replace(memory=contract.checked_first_memory(self.mechanism, sums.pulls.shape))
+        return TrialState(state, sums, clock, last_arm=zeros, status=zeros + WILLING)
+
+    def step(self, trial: TrialState) -> tuple[TrialState, Pull]:
+        """Ask the mechanism for an arm, and pull it. A trial that has ended stays as it is."""
+        decision = self.mechanism.step(trial.state, *self.view(trial))
+        return self.pull(*self.accept(trial, decision))
+
+    def view(self, trial: TrialState) -> tuple[Stats, Bits, Task]:
+        """All that the mechanism may know when it chooses."""
+        t = trial.clock.rounds + 1
+        stats = self.environment.stats(trial.sums, t, trial.last_arm)
+        return stats, self.bits.on(streams.STEP).at(t), self.task(trial.clock)
+
+    def task(self, clock: Clock) -> Task:
+        return replace(self.stopping.task(self.environment.arms, clock), top=self.top, plan=self.plan)
+
+    def is_going(self, trial: TrialState) -> Array:
+        return (trial.status == WILLING) & self.stopping.allows(trial.clock, self.view(trial)[0])
+
+    def accept(self, trial: TrialState, decision: tuple[PyTree, Array]) -> tuple[TrialState, Array]:
+        """The trials with the chosen arm as their `last_arm`, and a mask of those in which it is to be pulled."""
+        state, wanted = contract.checked_step(self.mechanism, decision, trial.state, self.bits)
+        going, wanted = materialize((self.is_going(trial), wanted))
+        is_pulled = going & (wanted >= 0) & (wanted < self.environment.arms)
+        status = jnp.where(going & ~is_pulled, jnp.where(wanted == choose.STOP, STOPPED, FAILED), trial.status)
+        arm = materialize(jnp.where(is_pulled, wanted, trial.last_arm))
+        return trial._replace(state=tree_where(going, state, trial.state), last_arm=arm, status=status), is_pulled
+
+    def pull(self, trial: TrialState, is_pulled: Array) -> tuple[TrialState, Pull]:
+        """Draw a sample of `last_arm`, add it to the sums, and show it to the mechanism."""
+        arm = trial.last_arm
+        own = materialize(take(trial.sums, arm))
+        ((reward, cost),) = self.environment.draw(own, self.bits, arm, 1)
+        added = self.add(own, reward, cost), trial.clock.tick(cost)
+        own, clock = materialize(tree_where(is_pulled, added, (own, trial.clock)))
+        trial = trial._replace(sums=put(trial.sums, arm, own), clock=clock)
+        reward, cost = reward.astype(jnp.float32), cost.astype(jnp.float32)
+        trial = trial._replace(state=tree_where(is_pulled, self._observed(trial, reward, cost), trial.state))
+
+        if (forfeits := self.stopping.forfeits(clock)) is not None:
+            reward = jnp.where(forfeits, 0, reward)
+        reward_scale, cost_scale = self.environment.scales
+        reward, cost = reward * reward_scale * is_pulled, cost * cost_scale * is_pulled
+        return trial, Pull(jnp.where(is_pulled, arm, choose.NO_ARM), reward, cost)
+
+    def add(self, sums: SufficientStats, reward: Array, cost: Array, is_made: Array | None = None) -> SufficientStats:
+        """An arm's sums and memory after one more pull, where that `is_made`."""
+        seen = (jnp.broadcast_to(value, sums.pulls.shape).astype(jnp.float32) for value in (reward, cost))
+        memory = contract.checked_memory(self.mechanism, self.mechanism.observe_arm(sums.memory, *seen), sums.memory)
+        if is_made is None:
+            return self.environment.add(sums, reward, cost)._replace(memory=memory)
+        added = self.environment.add(sums, reward, cost, jnp.int32(is_made))
+        return added._replace(memory=tree_where(is_made, memory, sums.memory))
+
+    def add_all(self, sums: SufficientStats, samples: list[Sample]) -> SufficientStats:
+        """`add` for each sample in turn, up to rounding."""
+        if jax.tree.leaves(sums.memory):
+            return reduce(lambda sums, sample: self.add(sums, *sample), samples, sums)
+        return self.environment.add_all(sums, samples)
+
+    def finish(self, trial: TrialState) -> Runs:
+        """How each trial ended, with the arm axis still first."""
+        ok = (trial.status != FAILED) & ~self.stopping.is_cut_short(trial.clock)
+        runs, forfeits = self.report(trial.state, trial.sums, ok), self.stopping.forfeits(trial.clock)
+        # Under importance sampling, the likelihood ratio needs every sample.
+        if forfeits is None or self.environment.mixture is not None:
+            return runs
+        own = take(trial.sums, trial.last_arm)
+        ((reward, _),) = self.environment.draw(own._replace(pulls=own.pulls - 1), self.bits, trial.last_arm, 1)
+        lost = ((self.environment.every_arm == trial.last_arm) & forfeits) * (reward * self.environment.scales[0])
+        return runs._replace(reward_sum=jnp.maximum(runs.reward_sum - lost, 0))
+
+    def report(self, state: PyTree, sums: SufficientStats, ok: Array) -> Runs:
+        """The mechanism's recommendation, and the sums in the user's units."""
+        stats = self.environment.stats(sums, sums.pulls.sum(0, dtype=jnp.int32) + 1)
+        bits, several = self.bits.on(streams.RECOMMEND), None
+        if self.top == 1:
+            named = self.mechanism.recommend(state, stats, bits)
+            choice = contract.checked_arm(self.mechanism, "recommend", named, bits)
+        else:
+            several = self.mechanism.recommend_top(state, stats, bits, self.top)
+            choice = choose.best(stats.ratio, self.bits.on(streams.BEST_OF_SEVERAL), among=several)
+        ok = ok & (choice >= 0) & (choice < self.environment.arms)
+        reward_scale, cost_scale = self.environment.scales
+        return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale, several)
+
+    def _observed(self, trial: TrialState, reward: Array, cost: Array) -> PyTree:
+        """The mechanism's state after a pull that `trial` already counts."""
+        bits = self.bits.on(streams.OBSERVE).at(trial.clock.rounds - 1)
+        state = self.mechanism.observe(trial.state, trial.last_arm, reward, cost, bits)
+        state = contract.checked_state(self.mechanism, "observe", state, trial.state)
+        stats, bits, task = self.view(trial)
+        # A negative counter keeps these bits apart from those of every step.
+        state = self.mechanism.after_pull(state, stats, bits.at(-trial.clock.rounds), task)
+        return contract.checked_state(self.mechanism, "after_pull", state, trial.state)

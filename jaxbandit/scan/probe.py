@@ -1,0 +1,104 @@
+"""What a mechanism's code reads and does, found by tracing it. Nothing is compiled or run."""
+
+import hashlib
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.tree_util import PyTreeDef
+
+from jaxbandit.kernels.bits import Bits
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.index import IndexMechanism
+from jaxbandit.mechanisms.registry import is_built_in
+from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.problems.problem import Problem
+from jaxbandit.pytree import PyTree
+from jaxbandit.scan import contract
+from jaxbandit.scan.stopping import StoppingRule
+
+# The width of the tile that is traced. Few problems have this many arms, so a mix-up of the two axes shows.
+_TRIALS = 17
+
+
+class Behaviour(NamedTuple):
+    reads_variances: bool
+    reads_horizon: bool
+    observes: bool  # whether `observe` changes the state
+    remembers: bool  # whether it keeps a memory of each arm
+    strays: bool
+    digest: str
+    """Of a user's traced code, with every global and constant that it read just now. Empty for a built-in one."""
+
+
+def probe(
+    mechanism: Mechanism, problem: Problem, stopping: StoppingRule, plan: PyTree, top: int, study: Hashable = None
+) -> Behaviour:
+    """A user's code may read globals, which may change. It is therefore traced again for each call, or if `study` is
+    a token that stands for one call of an estimator, once for each."""
+    leaves, tree = jax.tree.flatten((mechanism.unchecked_replace(label=None), stopping, plan))
+    shapes = tuple((jnp.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
+    is_random = problem.reward.is_random, problem.cost.is_random
+    token = None if is_built_in(type(mechanism)) else study or object()
+    return _probe(tree, shapes, problem.arms, is_random, top, token)
+
+
+@lru_cache(maxsize=128)
+def _probe(
+    tree: PyTreeDef,
+    shapes: tuple[tuple[tuple[int, ...], jnp.dtype | None], ...],
+    arms: int,
+    is_random: tuple[bool, bool],
+    top: int,
+    token: Hashable,
+) -> Behaviour:
+    mechanism, stopping, plan = tree.unflatten(
+        jax.ShapeDtypeStruct(shape, dtype or "float32") for shape, dtype in shapes
+    )
+    mechanism = jax.tree.map(lambda value: jax.ShapeDtypeStruct(value.shape, "float32"), mechanism)
+    found: dict[str, bool] = {}
+
+    def every_method(
+        squares: tuple[Array, ...], horizon: PyTree, mechanism: Mechanism, stats: Stats, bits: Bits, spent: Array | None
+    ) -> PyTree:
+        rounds, budget, left, plan = horizon
+        stats, task = replace(stats, _centred_squares=squares), Task(arms, rounds, budget, spent, left, top, plan)
+        first = contract.checked_start(mechanism, mechanism.init(task, bits), bits)
+        state, arm = contract.checked_step(mechanism, mechanism.step(first, stats, bits, task), first, bits)
+        reward, cost = stats.reward_sum[0], stats.cost_sum[0]
+        observed = contract.checked_state(
+            mechanism, "observe", mechanism.observe(state, arm, reward, cost, bits), state
+        )
+        last = mechanism.after_pull(observed, stats, bits, task)
+        named = mechanism.recommend(last, stats, bits) if top == 1 else mechanism.recommend_top(last, stats, bits, top)
+        found["observes"] = any(
+            new is not old for new, old in zip(*map(jax.tree.leaves, (observed, state)), strict=True)
+        )
+        found["strays"] = isinstance(mechanism, IndexMechanism) and mechanism.stray(stats.t, bits, arms) is not None
+        memory = mechanism.init_arm(), mechanism.observe_arm(stats.memory, stats.reward_sum, stats.cost_sum)
+        return first, state, arm, observed, last, named, memory
+
+    def inputs(mechanism: Mechanism, stopping: StoppingRule, plan: PyTree) -> PyTree:
+        by_arm, by_trial = jnp.zeros((arms, _TRIALS), jnp.float32), jnp.zeros(_TRIALS, jnp.int32)
+        memory = contract.checked_first_memory(mechanism, by_arm.shape)
+        stats = Stats(by_arm, by_arm, by_arm, by_arm, by_arm, *is_random, memory, by_trial, by_trial)
+        trials, task = by_trial.astype(jnp.uint32), stopping.task(arms, stopping.start(by_trial.shape))
+        horizon, bits = (task.rounds, task.budget, task.left, plan), Bits(trials[0], trials, trials, by_trial)
+        return (by_arm,) * 3, horizon, mechanism, stats, bits, task.spent
+
+    squares, horizon, *others = jax.eval_shape(inputs, mechanism, stopping, plan)
+    traced = jax.jit(every_method).trace(squares, horizon, *others)
+    jaxpr = traced.jaxpr.jaxpr
+    used = {id(value) for equation in jaxpr.eqns for value in equation.invars} | set(map(id, jaxpr.outvars))
+    is_read = [id(value) in used for value in jaxpr.invars]
+    return Behaviour(
+        reads_variances=any(is_read[: len(squares)]) or stopping.reads_stats,
+        reads_horizon=any(is_read[len(squares) :][: len(jax.tree.leaves(horizon))]),
+        remembers=bool(jax.tree.leaves(others[1].memory)),
+        digest="" if token is None else hashlib.sha256(traced.lower().as_text().encode()).hexdigest(),
+        **found,
+    )
