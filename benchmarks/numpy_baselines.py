@@ -5,7 +5,6 @@ import numpy as np
 import jaxbandit as jb
 from benchmarks import numpy_draws as draws
 from benchmarks.numpy_draws import f32
-from jaxbandit.drivers.batches import Batches
 
 
 def choices(problem, mechanism, rounds, trials, seed):
@@ -112,7 +111,7 @@ def _accepts_rejects(problem, mechanism, task, trials, rng):
 def _top_two(problem, mechanism, task, trials, rng):
     """Top-two and Auto, in jaxbandit's batches. Only the pulled arm's q and v are redone."""
     borrowed, caution, lean = (10, 1.2, 0.8) if isinstance(mechanism, jb.Auto) else (0, 1, 1)
-    arms, draw, plan = task.arms, draws.moments(problem, rng), Batches.plan(problem, mechanism, task)
+    arms, draw, plan = task.arms, draws.moments(problem, rng), mechanism.make_plan(task)
     (n, q, v), sums, starts = (
         np.zeros((3, trials, arms), f32),
         np.zeros((5, trials, arms), f32),
