@@ -1,9 +1,4 @@
-import gc
-from pathlib import Path
-
-import jax
 import matplotlib
-import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -11,13 +6,3 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 matplotlib.use("agg")
-
-# Each compiled program keeps some hundreds of memory mappings, and Linux ends a process that has 65,530.
-MAPPINGS, MOST_MAPPINGS = Path("/proc/self/maps"), 45_000
-
-
-@pytest.fixture(autouse=True)
-def room_to_compile():
-    if MAPPINGS.exists() and MAPPINGS.read_bytes().count(b"\n") > MOST_MAPPINGS:
-        jax.clear_caches()
-        gc.collect()

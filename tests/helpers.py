@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -13,6 +14,8 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit.problems.laws import with_means
+from jaxbandit.runtime.jobs import make_jobs
+from jaxbandit.runtime.parcels import Parcel
 
 ROOT = Path(__file__).parent.parent
 
@@ -58,6 +61,35 @@ def assert_same_runs(first, second, any_order=False):
             np.testing.assert_allclose(getattr(first, name), getattr(second, name), rtol=2**-21, err_msg=name)
         else:
             np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
+
+
+def simulate_by_scan(problem, mechanism, **options):
+    return jb.simulate(problem, mechanism, driver="scan", **options)
+
+
+def driver_of(problem, mechanism, **horizon):
+    ((kind, value),) = horizon.items()
+    return make_jobs(problem, mechanism, kind, [value])[0].driver
+
+
+@contextmanager
+def chunks_started():
+    """Yields a list that gains the first trial of each chunk as it is sent out."""
+    firsts = []
+
+    def parcel(trials):
+        firsts.append(trials.start)
+        return Parcel(trials)
+
+    with mock.patch("jaxbandit.runtime.chunks.Parcel", parcel):
+        yield firsts
+
+
+class Clockwork(jb.Mechanism):
+    """A user's own step, which takes turns."""
+
+    def step(self, state, stats, bits, task):
+        return state, stats.t.astype(int) % task.arms
 
 
 def run_python(code, **environment):

@@ -1,6 +1,6 @@
-"""The paper's algorithms as plain float64 loops over one trial. They share only the samples with the engine.
+"""The paper's algorithms as plain float64 loops over one trial. They share only the samples with the loop.
 
-Each returns the pulls of each arm and the arms that it may name. Where the outcome hangs on a tie that the engine
+Each returns the pulls of each arm and the arms that it may name. Where the outcome hangs on a tie that the loop
 breaks with its own bits, or on a difference too small for float32, it raises `TooClose`.
 """
 
@@ -14,7 +14,8 @@ import numpy as np
 import jaxbandit as jb
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.choose import random_order
-from jaxbandit.scan.environment import INIT, Environment
+from jaxbandit.scan.environment import Environment
+from jaxbandit.scan.streams import INIT
 
 
 class TooClose(Exception):
@@ -27,7 +28,7 @@ def bits_of(seed, trials):
 
 @jax.jit
 def _draw(arms, bits, pulls):
-    start, arm = arms.unpulled(bits), jnp.arange(arms.count)[:, None]
+    start, arm = arms.unpulled(bits), jnp.arange(arms.arms)[:, None]
     return jax.vmap(lambda n: arms.draw(start._replace(pulls=start.pulls + n), bits, arm, 1)[0])(pulls)
 
 
@@ -37,7 +38,7 @@ def samples(problem, seed, trials, pulls):
 
 
 def tie_orders(problem, seed, trials):
-    return np.asarray(random_order(problem.arms, bits_of(seed, trials).fork(INIT))).T
+    return np.asarray(random_order(problem.arms, bits_of(seed, trials).on(INIT))).T
 
 
 def ratio(reward, cost):

@@ -145,7 +145,7 @@ SPECS = (
 
 
 @settings(max_examples=500)
-@given(mutated([*SPECS, b"tests.plain:PlainUniform"]))
+@given(mutated([*SPECS, b"tests.helpers:Clockwork"]))
 def test_a_mutated_mechanism(text):
     with answer_or_own_words():
         study = plan_study(reference_problem("tiny"), parse.mechanism(text.decode(errors="replace")), 100, None)

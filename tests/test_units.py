@@ -51,7 +51,7 @@ def device_inputs(problem, mechanism, horizon):
     """All that a run reads, but for the scales that turn its sums back into the user's units."""
     ((kind, value),) = horizon.items()
     program = make_jobs(problem, mechanism, kind, [value])[0].program()
-    return jax.tree.flatten(replace(program, arms=replace(program.arms, scales=None)))
+    return jax.tree.flatten(replace(program, environment=replace(program.environment, scales=None)))
 
 
 @pytest.mark.parametrize("families", [*itertools.product(LAWS, LAWS), ("log", "log")], ids=str)

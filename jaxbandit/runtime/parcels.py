@@ -60,7 +60,9 @@ def work_on(parcel: Parcel, runners: list[Runner], chunk_size: int, tally_of: Ta
     """Run the jobs one after another on each chunk, until the parcel is done or its turn is over."""
     first, tallies, worked = parcel.trials.start, list[Tally](), 0.0
     deadline = time.monotonic() + _SECONDS_A_TURN
-    while parcel.trials and time.monotonic() < deadline:
+    is_first_call = True
+    while parcel.trials and (is_first_call or time.monotonic() < deadline):
+        is_first_call = False
         runner, chunk = runners[len(parcel.tallies)], parcel.trials[:chunk_size]
         runs, parcel.paused, cost = runner.call(chunk.start, parcel.paused)
         cost = runner.job.estimated_cost if runs is not None else min(parcel.cost + cost, runner.job.estimated_cost)

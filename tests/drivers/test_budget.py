@@ -9,10 +9,8 @@ from hypothesis import strategies as st
 
 import jaxbandit as jb
 from jaxbandit.kernels.compensated import Compensated
-from jaxbandit.mechanisms.stats import Task
-from jaxbandit.scan.stopping import Clock, Horizon
-from tests.helpers import assert_same_runs, laws, reference_problem
-from tests.plain import simulate_stepwise
+from jaxbandit.scan.stopping import Budget, Clock
+from tests.helpers import assert_same_runs, laws, reference_problem, simulate_by_scan
 
 TINY = reference_problem("tiny")
 
@@ -33,9 +31,11 @@ def test_the_pull_that_overdraws_is_paid_for_but_not_rewarded():
 @pytest.mark.parametrize("cost", [3e-5, 0.1, 1])
 def test_the_clock_is_right_after_a_hundred_million_costs(cost):
     problem = jb.Problem(jb.Constant([1, 1]), jb.Constant([cost, cost], scale=1))
-    horizon = jax.tree.map(lambda x: x[0], Horizon.of(problem, [Task(2, budget=cost * 1e8)]))
+    horizon = Budget.of(problem, cost * 1e8)
     start = Clock(jnp.int32(0), Compensated.zeros(()))
-    end = jax.jit(lambda h, c: jax.lax.while_loop(h.allows, lambda at: at.tick(c), start))(horizon, np.float32(cost))
+    end = jax.jit(lambda h, c: jax.lax.while_loop(lambda at: h.allows(at, None), lambda at: at.tick(c), start))(
+        horizon, np.float32(cost)
+    )
     assert abs(end.rounds - 10**8) <= (0 if cost == 1 else 10**8 * 2**-24)
     assert end.spent.value == pytest.approx(cost * 1e8, rel=1e-6)
 
@@ -57,7 +57,7 @@ def test_streaks_equal_the_plain_scan(policy, reward, cost, arms, data, budget, 
     problem = jb.Problem(data.draw(laws(reward, arms)), data.draw(laws(cost, arms, least=0.0625)))
     options = {"budget": budget, "trials": 16, "seed": seed}
     runs = jb.simulate(problem, policy, **options)
-    assert_same_runs(runs, simulate_stepwise(problem, policy, **options))
+    assert_same_runs(runs, simulate_by_scan(problem, policy, **options))
     spent = runs.cost_sum.sum(-1)
     assert runs.ok.all() and (spent >= budget * (1 - 1e-6)).all() and (spent < budget + problem.cost.scale).all()
 
@@ -74,14 +74,14 @@ def test_turns_in_bulk_equal_the_plain_scan(policy, cost, data, budgets, seed):
     problem = jb.Problem(data.draw(laws("bernoulli", 4)), data.draw(laws(cost, 4, least=0.0625)))
     options = {"budget": budgets, "trials": 16, "seed": seed}
     assert_same_runs(
-        jb.simulate(problem, policy, **options), simulate_stepwise(problem, policy, **options), any_order=True
+        jb.simulate(problem, policy, **options), simulate_by_scan(problem, policy, **options), any_order=True
     )
 
 
 def test_streaks_stop_at_the_round_asked_for():
     options = {"rounds": [3, 4, 11, 12, 5001], "trials": 16}
     runs = jb.simulate(TINY, jb.CUCB(), **options)
-    assert_same_runs(runs, simulate_stepwise(TINY, jb.CUCB(), **options))
+    assert_same_runs(runs, simulate_by_scan(TINY, jb.CUCB(), **options))
     assert (np.array(options["rounds"]) == runs.pulls.sum(-1).T).all()
 
 

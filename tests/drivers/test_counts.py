@@ -1,19 +1,19 @@
 """Sums drawn from counts of outcomes, against the multinomial law and against pulls made one by one."""
 
-from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxbandit.drivers.counts import Counts
-from jaxbandit.drivers.tile import Tile
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.runtime.jobs import make_jobs
+from jaxbandit.drivers.sums.base import Targets
+from jaxbandit.drivers.sums.counts import Counts
+from jaxbandit.drivers.sums.pulls import PullByPull
 from jaxbandit.scan.environment import Environment
-from tests.helpers import assert_frequencies, assert_same_means
+from jaxbandit.scan.loop import Loop
+from tests.helpers import assert_frequencies, assert_same_means, driver_of, simulate_by_scan
 from tests.oracle import bits_of
 
 PROBS = np.array([[0.5, 0.3, 0.2], [0, 0.999, 0.001]])
@@ -31,7 +31,7 @@ def assert_binomial(counts, pulls, p):
 
 
 def simulate_by_counts(problem, rounds, trials):
-    assert make_jobs(problem, jb.Uniform(), "rounds", [rounds])[0].driver.draws.way == "counts"
+    assert isinstance(driver_of(problem, jb.Uniform(), rounds=rounds).pulls, Counts)
     return jax.device_get(jb.simulate(problem, jb.Uniform(), rounds=rounds, trials=trials))
 
 
@@ -65,32 +65,40 @@ def test_a_batch_has_the_sums_and_variances_of_its_pulls(reward, cost):
     problem = jb.Problem(reward, cost)
 
     @jax.jit
-    def both_ways(arms, counts, bits):
-        tile, arm = Tile(None, arms, bits, None, 1, 1), jnp.ones(bits.shape, jnp.int32)
-        own, length = jax.tree.map(lambda x: x[1], arms.opened(bits)), jnp.int32(43)
-        found = (
-            arms.stats(sums, None) for sums in (counts.add(tile, own, arm, length), tile.pull_many(own, arm, length))
-        )
+    def both_ways(environment, counts, bits):
+        loop, arm = Loop(jb.Uniform(), environment, None, None, bits), jnp.ones(bits.shape, jnp.int32)
+        own = jax.tree.map(lambda x: x[1], environment.unpulled(bits))
+        own, span = loop.add_all(own, environment.draw(own, bits, arm, 1)), (jnp.int32(1), jnp.int32(44))
+        sums = (way.add(loop, own, Targets(arm), *span, jnp.float32(jnp.inf))[0] for way in (counts, PullByPull(1)))
         return [
             jnp.c_[s.pulls, s.reward_sum, s.cost_sum, s.reward_var, s.cost_var, s.covariance, s.reward_sum**2]
-            for s in found
+            for s in map(environment.stats, sums)
         ]
 
-    counted, pulled = both_ways(
-        replace(Environment.of(problem), keeps_moments=True), Counts.of(problem, True, 43), bits_of(0, 40_000)
-    )
+    counts = Counts.plan(problem, True, 43).with_tables(problem)
+    counted, pulled = both_ways(Environment.of(problem, keeps_variances=True), counts, bits_of(0, 40_000))
     assert_same_means(counted[::2], pulled[1::2])
 
 
 def test_long_batches_are_counted_and_end_on_the_round_asked_for():
     problem, rounds = jb.Problem(jb.Bernoulli([0.5, 0.502]), jb.Bernoulli([0.5, 0.5])), 400_003
-    assert make_jobs(problem, jb.TopTwo(), "rounds", [rounds])[0].driver.counted
+    assert isinstance(driver_of(problem, jb.TopTwo(), rounds=rounds).pulls, Counts)
     runs = jax.device_get(jb.simulate(problem, jb.TopTwo(), rounds=rounds, trials=2000))
     assert (runs.pulls.sum(1) == rounds).all()
     # Wald's identities hold however the pulls were chosen.
     excess = np.c_[runs.reward_sum - runs.pulls * problem.reward.mean, runs.cost_sum - runs.pulls / 2]
     moments = np.c_[excess, excess**2 - np.tile(runs.pulls, 2) / 4]
     assert (abs(moments.mean(0)) < 4 * moments.std(0) / 2000**0.5).all()
+
+
+def test_counted_batches_agree_with_the_loop_in_distribution():
+    problem, options = jb.Problem(jb.Bernoulli([0.5, 0.48]), jb.Bernoulli([0.5, 0.5])), {"rounds": 4003, "trials": 2000}
+    assert isinstance(driver_of(problem, jb.TopTwo(batches=4), rounds=4003).pulls, Counts)
+    both = (
+        jb.simulate(problem, jb.TopTwo(batches=4), **options),
+        simulate_by_scan(problem, jb.TopTwo(batches=4), seed=1, **options),
+    )
+    assert_same_means(*(np.c_[runs.choice, runs.pulls, runs.reward_sum, runs.cost_sum] for runs in both))
 
 
 def test_a_random_law_with_one_value_is_added_too():
@@ -100,7 +108,7 @@ def test_a_random_law_with_one_value_is_added_too():
 
 def test_counted_batches_can_be_tilted_beside_a_constant_cost():
     problem, options = jb.Problem(jb.Bernoulli([0.5, 0.49])), {"rounds": 30_000, "trials": 8192}
-    assert make_jobs(problem, jb.TopTwo(), "rounds", [30_000])[0].driver.counted
+    assert isinstance(driver_of(problem, jb.TopTwo(), rounds=30_000).pulls, Counts)
     weighed, counted = (
         jb.error_probability(problem, jb.TopTwo(), method=method, seed=seed, **options).records[0]
         for seed, method in enumerate(["importance", "plain"])

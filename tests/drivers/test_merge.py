@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxbandit as jb
-from jaxbandit.drivers.merge import Merge
+from jaxbandit.drivers.merge import plan_levels
 from tests import oracle
-from tests.helpers import assert_same_runs, laws, reference_problem
-from tests.plain import simulate_stepwise
+from tests.helpers import assert_same_runs, laws, reference_problem, simulate_by_scan
 
 MIXES = [
     ("bernoulli", "bernoulli", 2),
@@ -31,7 +30,7 @@ def test_the_merge_equals_the_plain_scan(reward, cost, arms, data, alpha, extra,
     problem = jb.Problem(data.draw(laws(reward, arms)), data.draw(laws(cost, arms)))
     options = {"rounds": arms + extra, "trials": 32, "seed": seed}
     merged = jb.simulate(problem, jb.RCB(alpha=alpha), **options)
-    assert_same_runs(merged, simulate_stepwise(problem, jb.RCB(alpha=alpha), **options))
+    assert_same_runs(merged, simulate_by_scan(problem, jb.RCB(alpha=alpha), **options))
     assert merged.ok.all()
     assert (merged.pulls.sum(1) == arms + extra).all()
 
@@ -46,7 +45,7 @@ def test_both_drivers_equal_the_oracle(reward, cost, arms):
         problem = jb.Problem(rewards, costs)
         orders = oracle.tie_orders(problem, 5, 32)
         runs = jb.simulate(problem, jb.RCB(alpha=alpha), rounds=rounds, trials=32, seed=5)
-        assert_same_runs(runs, simulate_stepwise(problem, jb.RCB(alpha=alpha), rounds=rounds, trials=32, seed=5))
+        assert_same_runs(runs, simulate_by_scan(problem, jb.RCB(alpha=alpha), rounds=rounds, trials=32, seed=5))
 
         def one_trial(draws, trial):
             return oracle.rcb(draws, rounds, alpha, problem, orders[trial])
@@ -72,7 +71,7 @@ class Jagged(jb.IndexMechanism):
 @pytest.mark.parametrize("rounds", [6, 7, 100, 230, 700, 5000])
 def test_the_merge_needs_no_smoothness_and_ignores_a_nan_that_is_never_reached(rounds):
     problem, options = reference_problem("dear-best"), {"rounds": rounds, "trials": 288}
-    merged, plain = (run(problem, Jagged(poison=[-1, 46]), **options) for run in (jb.simulate, simulate_stepwise))
+    merged, plain = (run(problem, Jagged(poison=[-1, 46]), **options) for run in (jb.simulate, simulate_by_scan))
     assert merged.ok[0].all()
     assert merged.ok[1].all() == (rounds <= 7)
     # Only the merge looks at the index after the very last pull.
@@ -81,7 +80,7 @@ def test_the_merge_needs_no_smoothness_and_ignores_a_nan_that_is_never_reached(r
     assert_same_runs(*(jax.tree.map(lambda x: x[merged.ok], runs) for runs in (merged, plain)))
 
 
-@pytest.mark.parametrize("run", [jb.simulate, simulate_stepwise])
+@pytest.mark.parametrize("run", [jb.simulate, simulate_by_scan])
 def test_horizons_that_share_a_run_equal_separate_runs(run):
     problem, horizons = reference_problem("dear-best"), [3000, 6, 41, 3000, 2999]
     together = run(problem, jb.RCB(alpha=0.7), rounds=horizons, trials=32)
@@ -92,6 +91,6 @@ def test_horizons_that_share_a_run_equal_separate_runs(run):
 
 @given(st.integers(2, 10_000), st.lists(st.integers(10_000, 10**9), min_size=1, max_size=4, unique=True))
 def test_the_plan_spends_every_round(arms, horizons):
-    plan = Merge.plan(arms, sorted(horizons))
-    commits = np.c_[plan.commits[:, 0].cumsum(), plan.commits[:, 1:]]
-    assert (arms + commits @ plan.sizes.astype(int)).tolist() == sorted(horizons)
+    sizes, commits, _ = plan_levels(arms, np.sort(horizons) - arms)
+    commits = np.c_[commits[:, 0].cumsum(), commits[:, 1:]]
+    assert (arms + commits @ sizes.astype(int)).tolist() == sorted(horizons)

@@ -7,8 +7,7 @@ from scipy import stats
 
 import jaxbandit as jb
 from tests import oracle, oracle_selection
-from tests.helpers import assert_frequencies, assert_same_means, assert_same_runs, reference_problem
-from tests.plain import PlainElimination, PlainUniform
+from tests.helpers import assert_frequencies, assert_same_means, assert_same_runs, reference_problem, simulate_by_scan
 
 
 def features(runs):
@@ -20,18 +19,18 @@ def features(runs):
 @pytest.mark.parametrize("cost", ["bernoulli", "constant"])
 def test_phase_sums_agree_with_the_plain_scan_in_distribution(cost):
     problem = reference_problem("dear-best", "bernoulli", cost)
-    pairs = (jb.Uniform(), (PlainUniform(), 100)), (jb.SuccessiveElimination(), PlainElimination.matching(6, 100))
-    for mechanism, (plain, used) in pairs:
+    for mechanism in (jb.Uniform(), jb.SuccessiveElimination()):
         fast = jb.simulate(problem, mechanism, rounds=100, trials=100_000)
-        assert (fast.pulls.sum(1) == used).all()
-        assert_same_means(features(fast), features(jb.simulate(problem, plain, rounds=used, trials=100_000, seed=1)))
+        assert (fast.pulls.sum(1) == sum(live * n for live, n in mechanism.schedule(jb.Task(6, 100)))).all()
+        plain = simulate_by_scan(problem, mechanism, rounds=100, trials=100_000, seed=1)
+        assert_same_means(features(fast), features(plain))
 
 
 def test_pulls_drawn_one_by_one_are_the_plain_scans_at_every_shared_horizon():
     problem, options = reference_problem("dear-best", "beta", "bernoulli"), {"trials": 32}
     together = jb.simulate(problem, jb.Uniform(), rounds=[6, 40, 41, 300], **options)
     for place, rounds in enumerate([6, 40, 41, 300]):
-        plain = jb.simulate(problem, PlainUniform(), rounds=rounds, **options)
+        plain = simulate_by_scan(problem, jb.Uniform(), rounds=rounds, **options)
         assert_same_runs(jax.tree.map(lambda x, place=place: x[place], together), plain, any_order=True)
 
 

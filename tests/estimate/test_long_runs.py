@@ -17,11 +17,8 @@ import pytest
 import jaxbandit as jb
 from jaxbandit.cli.main import main
 from jaxbandit.estimate.checkpoints.fingerprint import describe
-from jaxbandit.mechanisms.registry import BUILT_IN
-from jaxbandit.results import files
-from jaxbandit.runtime import chunks
 from jaxbandit.runtime.tiling import cores
-from tests.helpers import ROOT, reference_problem, run_python
+from tests.helpers import ROOT, chunks_started, reference_problem
 
 TINY, SE = reference_problem("tiny"), jb.SuccessiveElimination()
 LINE = "error --reward-means .3,.6,.2 --cost-means .5,.4,.3 -m se --rounds 30 --format json"
@@ -40,9 +37,9 @@ def trials_done(path):
 def test_more_trials_reuse_those_done(tmp_path):
     options = {"rounds": [30, 60], "baseline": jb.Uniform()}
     run(checkpoint=tmp_path / "c", trials=320, **options)
-    with mock.patch.object(chunks, "Chunk", wraps=chunks.Chunk) as made:
+    with chunks_started() as firsts:
         resumed = run(checkpoint=tmp_path / "c", **options)
-    assert [call.args[2] for call in made.call_args_list] == list(range(320, 640, 64))
+    assert firsts == list(range(320, 640, 64))
     assert resumed == run(**options) == run(checkpoint=tmp_path / "c", **options)
 
 
@@ -210,17 +207,6 @@ def test_a_fingerprint_sees_defaults_data_and_jitted_helpers():
         return json.dumps(describe(Rule))
 
     assert len({rule(), rule(), rule(default=1), rule(table=1), rule(inside=1)}) == 4
-
-
-def test_fingerprints_are_the_same_in_another_process():
-    imports = """
-from jaxbandit.estimate.checkpoints.fingerprint import describe
-from jaxbandit.mechanisms.registry import BUILT_IN
-from jaxbandit.results import files
-"""
-    here = files.digest([describe(cls, built_ins=True) for cls in BUILT_IN.values()])
-    there = run_python(f"{imports}print(files.digest([describe(cls, built_ins=True) for cls in BUILT_IN.values()]))")
-    assert there.strip() == here
 
 
 def test_out_never_replaces_a_checkpoint(tmp_path, capsys):

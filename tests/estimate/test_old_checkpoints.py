@@ -9,9 +9,8 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit.estimate.checkpoints import releases
-from jaxbandit.runtime import chunks
 from tests.data.saved.studies import TINY, Fewest, cents, run
-from tests.helpers import ROOT
+from tests.helpers import ROOT, chunks_started
 
 
 @pytest.fixture
@@ -33,9 +32,9 @@ def assert_refused(path, words, name, **changes):
 @pytest.mark.parametrize(("name", "version"), [("error", 1), ("regret", 1), ("cents", 1), ("error", 2), ("regret", 2)])
 def test_it_resumes_to_the_table_of_a_fresh_run(old, name, version):
     path, options = old(name, version), {"problem": cents(scale=1)} if name == "cents" else {}
-    with mock.patch.object(chunks, "Chunk", wraps=chunks.Chunk) as made:
+    with chunks_started() as firsts:
         tables = [run(name, checkpoint=path, trials=trials, **options).table for trials in (64, 128, 192)]
-    assert {call.args[2] for call in made.call_args_list} == {64, 128}
+    assert set(firsts) == {64, 128}
     for table in tables:
         # The first trials ran on another machine, which may round its sums differently.
         pd.testing.assert_frame_equal(table, run(name, trials=table.trials[0], **options).table, rtol=1e-6)

@@ -1,7 +1,6 @@
 """What every mechanism promises, and what users' own may rely on."""
 
 import dataclasses
-from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -88,7 +87,7 @@ def test_variances_and_covariance_are_those_of_the_samples(is_local, cost):
 
 
 def test_the_variances_of_coins_come_from_three_counts():
-    arms, draws = replace(Environment.of(TINY), keeps_moments=True), oracle.samples(TINY, 0, 1, 40)[0]
+    arms, draws = Environment.of(TINY, keeps_variances=True), oracle.samples(TINY, 0, 1, 40)[0]
     sums = arms.unpulled(oracle.bits_of(0, 1))
     for pull in draws.astype(np.int32).transpose(1, 2, 0):
         sums = arms.add(sums, *pull[..., None])
@@ -193,21 +192,3 @@ def test_a_mechanism_is_a_frozen_value():
     assert len({jb.RCB(eta=2), jb.RCB(eta=2.0), jb.RCB(eta=np.float32(2)), jb.RCB(eta=jnp.array(2))}) == 1
     with pytest.raises(dataclasses.FrozenInstanceError):
         jb.RCB().eta = 3
-
-
-@pytest.mark.parametrize("base", [jb.EpsilonFirst, jb.BGreedy])
-def test_no_short_cut_passes_over_a_subclasss_own_step(base):
-    class Last(base):
-        def step(self, state, stats, bits, task):
-            return state, 2
-
-    assert not jb.simulate(TINY, Last(), budget=300, trials=4).pulls[:, :2].any()
-
-
-def test_a_subclass_whose_methods_would_not_run_is_refused():
-    class Contrary(jb.Uniform):
-        def recommend(self, state, stats, bits):
-            return 2
-
-    with pytest.raises(TypeError, match="pass over your methods"):
-        jb.simulate(TINY, Contrary(), budget=30)

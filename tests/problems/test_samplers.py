@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.drivers import binomial
+from jaxbandit.drivers.sums import binomial
 from jaxbandit.kernels import alias
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.problems.laws.beta import BETA_CELLS
@@ -141,7 +141,7 @@ def test_a_stride_of_logged_rows_is_its_single_pulls_from_any_place():
     problem = jb.Problem.from_samples(np.arange(90) % 2, np.arange(90), np.arange(90) + 1)
     arms, bits, singly = Environment.of(problem), oracle.bits_of(0, 16), oracle.samples(problem, 0, 16, 20)
     np.testing.assert_allclose(singly[..., 0] * 89 + 1, singly[..., 1] * 90, rtol=1e-6)
-    draw = jax.jit(lambda arms, own, aligned: arms.draw(own, bits, arms.numbers, 8, aligned), static_argnums=2)
+    draw = jax.jit(lambda arms, own, aligned: arms.draw(own, bits, arms.every_arm, 8, aligned), static_argnums=2)
     for made, aligned in [(0, False), (1, False), (6, False), (1, True), (9, True)]:
         drawn = draw(arms, arms.unpulled(bits)._replace(pulls=np.full((2, 16), made, np.int32)), aligned)
         np.testing.assert_array_equal(np.transpose(drawn, (3, 2, 0, 1)), singly[:, :, made : made + 8])

@@ -1,6 +1,10 @@
+import functools
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from jax.extend.random import threefry_2x32
 
 from jaxbandit.kernels.bits import Bits, randint, threefry
@@ -25,3 +29,12 @@ def test_below_is_the_top_half_of_the_product():
     words = np.r_[0, 2**32 - 1, np.random.default_rng(0).integers(0, 2**32, 1000)].astype(np.uint64)
     for count in (1, 3, 10_000):
         np.testing.assert_array_equal(randint(jnp.asarray(words.astype(np.uint32)), count), words * count >> 32)
+
+
+def test_every_path_of_forks_has_numbers_of_its_own():
+    root = Bits(jnp.uint32(0), jnp.zeros(4, jnp.uint32), jnp.arange(4, dtype=jnp.uint32))
+    paths = [path for depth in range(4) for path in itertools.product([1, 2, 3], repeat=depth)]
+    words = np.array([functools.reduce(Bits.fork, path, root).words()[0] for path in paths])
+    assert len(np.unique(words)) == words.size
+    with pytest.raises(ValueError, match="from 1 to 250"):
+        root.fork(256)

@@ -1,11 +1,14 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxbandit as jb
+from jaxbandit.runtime import programs
 from jaxbandit.runtime.jobs import make_jobs
-from jaxbandit.runtime.programs import compiled, trial_words
+from jaxbandit.runtime.runner import Runner
 from jaxbandit.runtime.tiling import tiling
 from tests.helpers import assert_same_runs, reference_problem
 
@@ -52,19 +55,20 @@ def test_x64_changes_nothing(problem, mechanism, horizon):
 def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem, mechanism, horizon):
     job = make_jobs(problem, mechanism, *horizon, list(horizon.values()))[0]
     tiles, width = tiling(job, "gpu", 10**6)
-    traced = compiled("gpu").trace(job.program(), np.uint32(0), trial_words(0), None, tiles=tiles, width=width)
+    inputs, shape = (job.program(), np.uint32(0), np.zeros(2, np.uint32)), {"tiles": tiles, "width": width}
+    progress = jax.eval_shape(partial(programs.start, **shape), *inputs)
+    traced = jax.jit(partial(programs.resume, **shape)).trace(*inputs, progress, np.float32(1))
     cuda, cpu = (traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "cpu"))
     assert width >= 10**5
-    assert "stablehlo.while" in cuda and "custom_call" not in cuda
+    # A host callback would be a custom call.
+    assert "stablehlo.while" in cuda and "custom_call" not in cuda and "custom_call" not in cpu
     assert "inlineable" in cpu and "inlineable" not in cuda
 
 
 def test_trial_numbers_carry_past_32_bits():
-    program = make_jobs(MIXED, jb.Uniform(), "rounds", [30])[0].program()
-    across, after, start = (
-        np.asarray(compiled("cpu")(program, np.uint32(0), trial_words(first), None, tiles=1, width=16).reward_sum)
-        for first in (2**32 - 8, 2**32, 0)
-    )
+    (job,) = make_jobs(MIXED, jb.Uniform(), "rounds", [30])
+    runner = Runner(job, job.program(), jax.devices()[0], seed=0, trials=16, pauses=False)
+    across, after, start = (runner.call(first, None).runs.reward_sum[..., :16] for first in (2**32 - 8, 2**32, 0))
     np.testing.assert_array_equal(across[..., 8:], after[..., :8])
     assert not np.isin(after, start).any()
 
@@ -91,5 +95,5 @@ def test_too_much_output_is_refused():
 def test_sharing_the_trials_between_cores_changes_none(monkeypatch):
     alone = jb.simulate(TINY, jb.Uniform(), rounds=30, trials=45)
     monkeypatch.setattr("jaxbandit.runtime.simulate._WORTH_SHARING", 0)
-    monkeypatch.setattr("jaxbandit.runtime.simulate.cores", lambda: 3)
+    monkeypatch.setattr("jaxbandit.runtime.settings.cores", lambda: 3)
     assert_same_runs(jb.simulate(TINY, jb.Uniform(), rounds=30, trials=45), alone)

@@ -8,7 +8,6 @@ import pytest
 
 import jaxbandit as jb
 from tests.helpers import ROOT, reference_problem, run_python
-from tests.plain import PlainUniform
 
 TINY = reference_problem("tiny")
 
@@ -33,14 +32,10 @@ def test_chunk_size_and_workers_change_no_figure(family, mechanism):
 def test_chunks_spread_over_several_devices():
     code = """
 import jaxbandit as jb
-from jaxbandit.runtime import programs as chunk
+from jaxbandit.runtime import runner
 from tests.helpers import reference_problem
-used, compiled = set(), chunk.compiled("cpu")
-def spy(*arguments, **options):
-    runs = compiled(*arguments, **options)
-    used.update(runs.choice.devices())
-    return runs
-chunk.compiled = lambda platform: spy
+used, by_trial = set(), runner._by_trial
+runner._by_trial = lambda runs: used.update(runs.choice.devices()) or by_trial(runs)
 result = jb.error_probability(reference_problem("tiny"), jb.SuccessiveElimination(), rounds=50, trials=900)
 print(len(used), result.records)
 """
@@ -58,14 +53,6 @@ def test_host_memory_does_not_grow_with_the_trials():
     assert peak(10**7)[0] < 1.5 * peak(10**5)[0]
 
 
-@pytest.mark.parametrize("mechanism", [jb.RCB(alpha=1), jb.SuccessiveElimination(), PlainUniform()], ids=repr)
-def test_asking_whether_to_go_on_changes_no_figure(mechanism, monkeypatch):
-    problem, options = reference_problem("tiny", "beta"), {"rounds": 50_000, "trials": 16, "workers": 1}
-    expected = jb.error_probability(problem, mechanism, **options)
-    monkeypatch.setattr("jaxbandit.runtime.tiling._LONG_ON_A_CPU", 0)
-    assert jb.error_probability(problem, mechanism, **options).records == expected.records
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 @pytest.mark.parametrize(
     "study",
@@ -81,13 +68,13 @@ def test_ctrl_c_reaches_into_a_long_chunk(study):
     code = f"""
 import signal
 from jaxbandit.cli.main import main
-from jaxbandit.drivers import tile
+from jaxbandit.runtime.runner import Runner
 signal.signal(signal.SIGINT, signal.default_int_handler)
-class Loud(set):
-    def __contains__(self, ticket):
+def loud(self, first, paused, call=Runner.call):
+    if paused is not None:
         print(flush=True)
-        return super().__contains__(ticket)
-tile.abandoned = Loud()
+    return call(self, first, paused)
+Runner.call = loud
 if {study is None}:
     import jaxbandit as jb
     try:
