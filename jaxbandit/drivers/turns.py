@@ -27,6 +27,8 @@ Pulls = Callable[[SufficientStats, Clock], tuple[SufficientStats, Clock, Array]]
 """Makes some pulls, and returns the sums, the clock, and what they cost."""
 
 _PULL_COST = 3
+# The cost of a plain step that compares no arms, as when a mechanism never settles.
+_TURN_COST = 20
 
 
 class State(NamedTuple):
@@ -57,9 +59,10 @@ class Turns(Scan):
         return State(swept, trial, state.is_past_sweeps | arrives), fuel
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
-        trial, fuel = super().step(loop, trial, fuel)
+        trial, _ = loop.step(trial)
         if (settled := cast(TurnTakingMechanism, loop.mechanism).settled(trial.state)) is None:
-            return trial, fuel
+            return trial, fuel - _TURN_COST
+        fuel -= step_cost(loop.environment.arms)
         # Wait until all have settled, or each latecomer would make the whole tile go through the strides.
         going = loop.is_going(trial)
         is_ready = going & (share(loop, going & (settled == choose.NO_ARM)) == 0)

@@ -13,11 +13,13 @@ from jaxbandit.runtime.programs import Program, Progress
 from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, tiling
 from jaxbandit.scan.runs import HostRuns, Runs
 
-_SECONDS_A_CALL = 0.15
+_SECONDS_A_CALL = 0.3
 # The first call gets this share of the usual fuel, in case a user's code is far slower than ours.
 _FIRST_SHARE = 1 / 16
 # From one call to the next the fuel grows at most by this factor, and never passes this many times the usual.
 _GROWTH = 4
+# A call must copy its state in and out, which is only worth it for this much fuel for each arm.
+_LEAST_FUEL = 100
 
 
 class Called(NamedTuple):
@@ -39,7 +41,8 @@ class Runner:
         else:
             self.run_whole = compiled(programs.run_whole, program, platform, tiles=tiles, width=width)
         self.usual_fuel = cost_of_a_call(platform) / (tiles * lanes_of(width * len(job.points), platform))
-        self.fuel = self.usual_fuel * _FIRST_SHARE
+        self.least_fuel = _LEAST_FUEL * job.problem.arms
+        self.fuel = max(self.usual_fuel * _FIRST_SHARE, self.least_fuel)
 
     def call(self, first: int, paused: Progress | None) -> Called:
         """Work on the chunk that begins with the trial `first`, from where it was `paused` if it was."""
@@ -49,17 +52,22 @@ class Runner:
             if not self.pauses:
                 return Called(_by_trial(self.run_whole(*inputs)), None, self.job.estimated_cost)
             fuel, began = np.float32(self.fuel), time.perf_counter()
-            progress = self.start(*inputs) if paused is None else jax.device_put(paused, self.device)
+            progress = jax.device_put(self.start(*inputs) if paused is None else paused, self.device)
             progress, left = self.resume(*inputs, progress, fuel)
         burnt = float(fuel) - float(left)
         cost, seconds = burnt * len(self.job.points), time.perf_counter() - began
         if float(left) <= 0:
-            self.fuel = max(1, min(burnt * _SECONDS_A_CALL / seconds, _GROWTH * float(fuel), _GROWTH * self.usual_fuel))
+            self._pace(float(fuel), burnt / seconds)
             return Called(None, progress, cost)
         runs = jax.device_get(progress.runs)
         return Called(
             _by_trial(runs if len(self.job.points) > 1 else jax.tree.map(lambda x: x[:, None], runs)), None, cost
         )
+
+    def _pace(self, fuel: float, burnt_a_second: float) -> None:
+        # The fuel at most halves, since a call that compiled says little about the next.
+        paced = np.clip(burnt_a_second * _SECONDS_A_CALL, fuel / 2, _GROWTH * fuel)
+        self.fuel = max(self.least_fuel, min(paced, _GROWTH * self.usual_fuel))
 
 
 def _by_trial(runs: Runs) -> HostRuns:

@@ -1,6 +1,5 @@
 """Sums drawn from counts of outcomes, against the multinomial law and against pulls made one by one."""
 
-
 import jax
 import jax.numpy as jnp
 import numpy as np

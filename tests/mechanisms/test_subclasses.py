@@ -1,6 +1,5 @@
 """No short cut passes over a user's code."""
 
-
 import jax.numpy as jnp
 import numpy as np
 import pytest
