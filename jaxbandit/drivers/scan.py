@@ -8,28 +8,27 @@ from jax import Array
 
 from jaxbandit.drivers.base import Driver, Setup, share, while_fuelled
 from jaxbandit.kernels.posteriors import RETRY
+from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.pytree import PyTree, leaf, pytree
 from jaxbandit.scan.loop import Loop, TrialState
 from jaxbandit.scan.runs import Runs
 
-# The cost of one arm's draws from its posteriors.
-_ATTEMPT_COST = 40
-
-
-def step_cost(arms: int) -> int:
-    """The cost of a step that compares all the arms."""
-    return 10 + arms
+# How many times as long as one comparison of the arms these kinds of step take.
+_STEP_WEIGHTS: dict[Structure | None, int] = {Structure.REJECTION: 25, Structure.BATCHES: 4, Structure.SCHEDULE: 2}
 
 
 @pytree
 class Scan(Driver):
+    step_cost: Array  # of one of the loop's steps
+
     @classmethod
     def plan(cls, setup: Setup) -> Self:
-        return cls(leaf(cls.cost_of(setup), np.float32))
+        step_cost = _STEP_WEIGHTS.get(setup.structure, 1) * (10 + setup.arms)
+        return cls(leaf(cls.trial_cost(setup, step_cost), np.float32), leaf(step_cost, np.float32))
 
     @staticmethod
-    def cost_of(setup: Setup) -> float:
-        return setup.expected_rounds * step_cost(setup.arms)
+    def trial_cost(setup: Setup, step_cost: float) -> float:
+        return setup.expected_rounds * step_cost
 
     def start(self, loop: Loop) -> PyTree:
         return loop.init()
@@ -45,7 +44,7 @@ class Scan(Driver):
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
         """One pull in each trial. A subclass may make more, or none."""
-        return loop.step(trial)[0], fuel - step_cost(loop.environment.arms)
+        return loop.step(trial)[0], fuel - self.step_cost
 
     def finish(self, loop: Loop, state: PyTree) -> Runs:
         return loop.finish(state)
@@ -55,12 +54,8 @@ class Scan(Driver):
 class Retries(Scan):
     """For a step that draws by rejection. A trial whose attempt fails sits this step out, and holds up no other."""
 
-    @staticmethod
-    def cost_of(setup: Setup) -> float:
-        return setup.expected_rounds * _ATTEMPT_COST * setup.arms
-
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
         state, arm = loop.mechanism.attempt(trial.state, *loop.view(trial))  # type: ignore[attr-defined]
         asked, is_pulled = loop.accept(trial, (state, arm))
         asked = asked._replace(status=jnp.where(arm == RETRY, trial.status, asked.status))
-        return loop.pull(asked, is_pulled)[0], fuel - _ATTEMPT_COST * loop.environment.arms
+        return loop.pull(asked, is_pulled)[0], fuel - self.step_cost

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jaxbandit.drivers.base import Setup, share
 from jaxbandit.drivers.indices import Indices
-from jaxbandit.drivers.scan import Scan, step_cost
+from jaxbandit.drivers.scan import Scan
 from jaxbandit.drivers.turns import opening_sweep
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
@@ -47,8 +47,8 @@ class Streak(NamedTuple):
 @pytree
 class Streaks(Scan):
     @staticmethod
-    def cost_of(setup: Setup) -> float:
-        return Scan.cost_of(setup) / 3
+    def trial_cost(setup: Setup, step_cost: float) -> float:
+        return setup.expected_rounds * step_cost / 3
 
     def start(self, loop: Loop) -> TrialState:
         arms = loop.environment.arms
@@ -59,7 +59,7 @@ class Streaks(Scan):
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
         trial, is_pulled = loop.accept(trial, loop.mechanism.step(trial.state, *loop.view(trial)))
-        made, cost = trial.clock.rounds, step_cost(loop.environment.arms)
+        made, cost = trial.clock.rounds, self.step_cost
         streak = _streak(loop, trial, is_pulled, fuel - 2 * cost)
         trial = trial._replace(sums=put(trial.sums, trial.last_arm, streak.own), clock=streak.clock)
         # While the lead changes at nearly every pull, plain steps are quicker.

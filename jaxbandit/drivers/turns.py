@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.drivers.base import Setup, share, while_fuelled
-from jaxbandit.drivers.scan import Scan, step_cost
+from jaxbandit.drivers.scan import Scan
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
 from jaxbandit.mechanisms.turn_taking import TurnTakingMechanism
@@ -40,8 +40,8 @@ class State(NamedTuple):
 @pytree
 class Turns(Scan):
     @staticmethod
-    def cost_of(setup: Setup) -> float:
-        return _PULL_COST * setup.expected_rounds + setup.arms * step_cost(setup.arms) * len(setup.rounds)
+    def trial_cost(setup: Setup, step_cost: float) -> float:
+        return _PULL_COST * setup.expected_rounds + setup.arms * step_cost * len(setup.rounds)
 
     def start(self, loop: Loop) -> State:
         trial = loop.init()
@@ -62,7 +62,7 @@ class Turns(Scan):
         trial, _ = loop.step(trial)
         if (settled := cast(TurnTakingMechanism, loop.mechanism).settled(trial.state)) is None:
             return trial, fuel - _TURN_COST
-        fuel -= step_cost(loop.environment.arms)
+        fuel -= self.step_cost
         # Wait until all have settled, or each latecomer would make the whole tile go through the strides.
         going = loop.is_going(trial)
         is_ready = going & (share(loop, going & (settled == choose.NO_ARM)) == 0)

@@ -33,6 +33,11 @@ def take(tree: Tree, arm: Array) -> Tree:
     return jax.tree.map(lambda leaf: gather(leaf.ravel(), place_of(arm)), tree)
 
 
+def pick(tree: Tree, arm: Array) -> Tree:
+    """`take` from values that were just computed, kept apart from the arithmetic before and after it."""
+    return materialize(take(materialize(tree), arm))
+
+
 def put(tree: Tree, arm: Array, entries: Tree) -> Tree:
     """The reverse of `take`. A scatter: rewriting every arm under a mask is no quicker, even for ten arms."""
     return jax.tree.map(

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeAlias
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandit.kernels.lanes import materialize
 from jaxbandit.pytree import PyTree, pytree, static
 
 Amount: TypeAlias = Annotated[Any, "a Python number on the host, an array on the device, or None if it does not apply"]
@@ -66,6 +67,11 @@ class Stats:
     def ratio(self) -> Array:
         """Reward over cost: 0 when the reward sum is 0, else +∞ when the cost sum is 0 (equation 5)."""
         return jnp.where(self.reward_sum == 0, 0, self.reward_sum / self.cost_sum)
+
+    @property
+    def log_ratio(self) -> Array:
+        """ln `ratio`, kept finite: a ratio of 0 gives −99, and an infinite one 99."""
+        return materialize(jnp.clip(jnp.log(self.ratio), -99, 99))
 
     @property
     def reward_var(self) -> Array:

@@ -1,6 +1,5 @@
 """Opening a saved `Result`. Loading imports nothing that the file names, and runs nothing in it."""
 
-import itertools
 import math
 import os
 from typing import cast
@@ -11,7 +10,6 @@ from jaxbandit import checks
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.mechanisms.stats import Task
-from jaxbandit.problems.laws import LARGEST, numbers
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results import files, schema
 from jaxbandit.results.result import Result, Row
@@ -58,7 +56,7 @@ def _result(saved: schema.SavedResult) -> Result:
         raise ValueError("it has no rows")
     if not 0 <= saved["tolerance"] < 1:
         raise ValueError(f"the tolerance cannot be {saved['tolerance']}")
-    problems = list(map(_problem, saved["problems"]))
+    problems = list(map(files.problem_from_data, saved["problems"]))
     rows = [_row(one, problems) for one in saved["rows"]]
     result = Result(
         measure=saved["measure"],
@@ -74,31 +72,6 @@ def _result(saved: schema.SavedResult) -> Result:
     )
     _check_columns(result)
     return result
-
-
-def _problem(saved: schema.SavedProblem) -> Problem:
-    logs = [_checked_log(law) for law in (saved["reward"], saved["cost"]) if law["law"] == "Sampled"]
-    if saved["paired"] and len(logs) == 2 and any(logs[0][key] != logs[1][key] for key in ("starts", "counts")):
-        raise ValueError("the rewards and costs of a log do not have the same rows")
-    return files.problem_from_data(saved)
-
-
-def _checked_log(saved: dict[str, object]) -> schema.SavedLog:
-    """Other laws check their own parameters. This one trusts them, since it is never built by a user."""
-    schema.check(saved, schema.SavedLog, "a log")
-    log = cast(schema.SavedLog, saved)
-    size = len(numbers("a log's value", log["values"], 0, LARGEST, ("row",)))
-    starts, counts = log["starts"], log["counts"]
-    fits = len(starts) == len(counts) and all(0 <= at < at + n <= size for at, n in zip(starts, counts, strict=True))
-    if log["probs"] is None:
-        # Each arm's rows start where those of the arm before it end.
-        fits &= [*starts, size] == [0, *itertools.accumulate(counts)]
-    else:
-        probs = numbers("a log's probability", np.ravel(log["probs"]), 0, 1, ("row",)).reshape(len(counts), -1)
-        fits &= probs.shape[1] == max(counts) and np.allclose(probs.sum(1), 1)
-    if not fits:
-        raise ValueError("the arms of a log do not fit its rows")
-    return log
 
 
 def _row(saved: schema.SavedRow, problems: list[Problem]) -> Row:

@@ -17,15 +17,6 @@ class SavedArray(TypedDict):
     values: list[int]
 
 
-class SavedLog(TypedDict):
-    """A `Sampled` law."""
-
-    values: list[float]  # [rows]
-    starts: list[int]  # [arms]
-    counts: list[int]  # [arms]
-    probs: list[list[float]] | None  # [arms, the most rows of any]
-
-
 class SavedProblem(TypedDict):
     reward: dict[str, object]
     cost: dict[str, object]

@@ -10,7 +10,7 @@ from jaxbandit.compiling import compiled
 from jaxbandit.runtime import programs
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.programs import Program, Progress
-from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, tiling
+from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, least_fuel, tiling
 from jaxbandit.scan.runs import HostRuns, Runs
 
 _SECONDS_A_CALL = 0.3
@@ -18,8 +18,6 @@ _SECONDS_A_CALL = 0.3
 _FIRST_SHARE = 1 / 16
 # From one call to the next the fuel grows at most by this factor, and never passes this many times the usual.
 _GROWTH = 4
-# A call must copy its state in and out, which is only worth it for this much fuel for each arm.
-_LEAST_FUEL = 100
 
 
 class Called(NamedTuple):
@@ -41,7 +39,7 @@ class Runner:
         else:
             self.run_whole = compiled(programs.run_whole, program, platform, tiles=tiles, width=width)
         self.usual_fuel = cost_of_a_call(platform) / (tiles * lanes_of(width * len(job.points), platform))
-        self.least_fuel = _LEAST_FUEL * job.problem.arms
+        self.least_fuel = least_fuel(job)
         self.fuel = max(self.usual_fuel * _FIRST_SHARE, self.least_fuel)
 
     def call(self, first: int, paused: Progress | None) -> Called:

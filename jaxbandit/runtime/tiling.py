@@ -13,6 +13,9 @@ _COST_OF_A_CALL = 1e8
 _FEWEST_LANES = 256
 # An accelerator does about this many times as much in the same time, given this many times the lanes.
 _ACCELERATION = 50
+# A call copies its state in and out, which is worth it only for this much fuel for each arm. A user's code may be so
+# slow that it must make do with less.
+_LEAST_FUEL, _LEAST_FUEL_OF_A_USER = 200, 10
 
 
 def local_devices() -> list[jax.Device]:
@@ -56,7 +59,11 @@ def lanes_of(width: int, platform: str) -> int:
     return max(width, _FEWEST_LANES * (1 if platform == "cpu" else _ACCELERATION))
 
 
+def least_fuel(job: Job) -> int:
+    return job.problem.arms * (_LEAST_FUEL if is_built_in(type(job.mechanisms[0])) else _LEAST_FUEL_OF_A_USER)
+
+
 def must_pause(job: Job, platform: str, trials: int) -> bool:
     """Whether so many trials could be too long for one call. Nothing is known of the speed of a user's code."""
-    is_long = job.estimated_cost * lanes_of(trials, platform) > cost_of_a_call(platform)
-    return is_long or not is_built_in(type(job.mechanisms[0]))
+    fuel = max(cost_of_a_call(platform) / lanes_of(trials * len(job.points), platform), least_fuel(job))
+    return float(job.driver.estimated_cost) > fuel or not is_built_in(type(job.mechanisms[0]))

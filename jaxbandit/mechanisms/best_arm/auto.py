@@ -6,7 +6,7 @@ from jax import Array
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.batched import BatchedMechanism
-from jaxbandit.mechanisms.best_arm.top_two import LEAST_VAR, leader_or_challenger, log_ratio, unless_unknown
+from jaxbandit.mechanisms.best_arm.top_two import LEAST_VAR, leader_or_challenger, unless_unknown
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.pytree import PyTree
 
@@ -41,7 +41,7 @@ def _beliefs(stats: Stats) -> tuple[Array, Array, Array]:
 
     A lucky arm with few pulls then cannot pass for the best, nor an unlucky one be written off on a low variance.
     """
-    n, q, known = stats.pulls, log_ratio(stats), (stats.reward_sum > 0) & (stats.cost_sum > 0)
+    n, q, known = stats.pulls, stats.log_ratio, (stats.reward_sum > 0) & (stats.cost_sum > 0)
     weight = known / jnp.maximum(over_arms.sum(known), 1)
     v = jnp.maximum(
         (n * stats.relative_var + _BORROWED_PULLS * over_arms.sum(weight * stats.relative_var)) / (n + _BORROWED_PULLS),

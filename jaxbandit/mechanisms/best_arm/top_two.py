@@ -6,18 +6,13 @@ from jax import Array
 from jaxbandit import checks
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.kernels.lanes import materialize, take, where_any
+from jaxbandit.kernels.lanes import pick, where_any
 from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.pytree import PyTree
 
 # A floor under the variances, which keeps the quotients finite.
 LEAST_VAR = 1e-12
-
-
-def log_ratio(stats: Stats) -> Array:
-    """Finite, with 0 and +∞ beyond any other ratio."""
-    return materialize(jnp.clip(jnp.log(stats.ratio), -99, 99))
 
 
 def unless_unknown(arm: Array, known: Array, stats: Stats, bits: Bits, task: Task) -> Array:
@@ -33,8 +28,8 @@ def leader_or_challenger(q: Array, v: Array, n: Array, bits: Bits, caution: floa
     n_L²/v_L < lean·Σ n²/v over the rest, which is the balance that makes the error fall fastest.
     """
     leader = choose.best(q, bits)
-    leads, (q, v) = choose.arm_numbers(q) == leader, materialize((q, v))
-    q_l, v_l, n_l = materialize(take((q, v, n), leader))
+    leads = choose.arm_numbers(q) == leader
+    q_l, v_l, n_l = pick((q, v, n), leader)
     evidence = (q_l - q) ** 2 / (2 * (v_l / n_l + v / n)) + caution * jnp.log(n)
     challenger = choose.best(-evidence, bits.fork(1), among=~leads)
     return jnp.where(n_l * n_l / v_l < lean * over_arms.sum(jnp.where(leads, 0, n * n / v)), leader, challenger)
@@ -58,5 +53,5 @@ class TopTwo(BatchedMechanism):
 
     def choose_batch(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
         v = stats.relative_var
-        arm = leader_or_challenger(log_ratio(stats), jnp.maximum(v, LEAST_VAR), stats.pulls, bits)
+        arm = leader_or_challenger(stats.log_ratio, jnp.maximum(v, LEAST_VAR), stats.pulls, bits)
         return state, unless_unknown(arm, v > 0, stats, bits, task)

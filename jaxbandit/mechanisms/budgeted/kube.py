@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits, bernoulli
-from jaxbandit.kernels.lanes import materialize, take
+from jaxbandit.kernels.lanes import pick
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism, checked_index, or_stray, safe_divide
 from jaxbandit.mechanisms.stats import Stats, Task, affordable
@@ -30,7 +30,7 @@ def best_affordable(score: Array, stats: Stats, bits: Bits, task: Task) -> Array
     fits = affordable(stats, task)
     unpulled = fits & (stats.pulls == 0)
     among = jnp.where(over_arms.any(unpulled), unpulled, fits)
-    arm = choose.best(materialize(jnp.where(unpulled, jnp.inf, score)), bits, among)
+    arm = choose.best(jnp.where(unpulled, jnp.inf, score), bits, among)
     return jnp.where(over_arms.any(fits), arm, choose.STOP)
 
 
@@ -74,13 +74,13 @@ class KUBE(Mechanism):
     plans_by = "budget"
 
     def step(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
-        cost, score = materialize((stats.cost_mean, density(stats)))
+        cost, score = stats.cost_mean, density(stats)
         cheapest = over_arms.min(cost)
 
         def pack_next(packed: Packing) -> Packing:
             left, own_bits = packed.left, bits.fork(packed.turn)
             arm = choose.best(score, own_bits, among=cost <= left)
-            each = materialize(take(cost, jnp.maximum(arm, 0)))
+            each = pick(cost, jnp.maximum(arm, 0))
             copies = jnp.where(left >= cheapest, jnp.maximum(jnp.floor(left / each), 1), 0)
             # Keeping each newcomer with its share of the copies so far picks every arm in proportion.
             is_picked = bernoulli(own_bits.words()[1], copies / (packed.copies + copies))

@@ -8,11 +8,12 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from jaxbandit.kernels import alias
+from jaxbandit.kernels.lanes import STRIDE
 from jaxbandit.problems.laws.base import LARGEST, Floats, Integers, Law, Outcomes, numbers
 from jaxbandit.problems.laws.discrete import Discrete
 from jaxbandit.problems.laws.registry import register
-from jaxbandit.problems.laws.sampler import RunningSum, Sampler, leaf
-from jaxbandit.pytree import pytree
+from jaxbandit.problems.laws.sampler import RunningSum, Sampler
+from jaxbandit.pytree import leaf, pytree
 
 
 @register
@@ -88,7 +89,7 @@ class BernoulliSampler(Sampler):
     """
 
     table: Array  # [K * 256]: an alias table for each arm
-    group = 8
+    group = STRIDE
     dtype = "int32"
 
     def draw(self, word: Array, arm: Array) -> Array:

@@ -10,8 +10,8 @@ from jaxbandit.kernels import alias
 from jaxbandit.kernels.lanes import gather, materialize
 from jaxbandit.problems.laws.base import Floats, Law, Outcomes, numbers
 from jaxbandit.problems.laws.registry import register
-from jaxbandit.problems.laws.sampler import Sampler, leaf
-from jaxbandit.pytree import pytree
+from jaxbandit.problems.laws.sampler import Sampler
+from jaxbandit.pytree import leaf, pytree
 
 # With this many cells, an arm's tables take 12 kB.
 BETA_CELLS = 1024

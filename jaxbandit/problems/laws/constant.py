@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from jaxbandit.problems.laws.base import LARGEST, Floats, Law, Outcomes, numbers
 from jaxbandit.problems.laws.registry import register
-from jaxbandit.problems.laws.sampler import RunningSum, Sampler, leaf
-from jaxbandit.pytree import pytree
+from jaxbandit.problems.laws.sampler import RunningSum, Sampler
+from jaxbandit.pytree import leaf, pytree
 
 
 @register

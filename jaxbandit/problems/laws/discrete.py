@@ -8,8 +8,8 @@ from jaxbandit.kernels import alias
 from jaxbandit.kernels.lanes import gather
 from jaxbandit.problems.laws.base import LARGEST, Floats, Law, Outcomes, numbers
 from jaxbandit.problems.laws.registry import register
-from jaxbandit.problems.laws.sampler import Sampler, leaf
-from jaxbandit.pytree import pytree, static
+from jaxbandit.problems.laws.sampler import Sampler
+from jaxbandit.pytree import leaf, pytree, static
 
 # Numbering this many columns of an alias table takes half of a 32-bit word, and leaves half to choose within a column.
 MAX_VALUES = 2**16

@@ -1,8 +1,9 @@
 """Arms that replay the rows of a log."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import cast
+from typing import Self, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,8 +15,8 @@ from jaxbandit.kernels import alias
 from jaxbandit.kernels.lanes import gather, materialize
 from jaxbandit.problems.laws.base import LARGEST, Floats, Integers, Law, Outcomes, numbers
 from jaxbandit.problems.laws.registry import register
-from jaxbandit.problems.laws.sampler import Sampler, leaf
-from jaxbandit.pytree import pytree, static
+from jaxbandit.problems.laws.sampler import Sampler
+from jaxbandit.pytree import leaf, pytree, static
 
 # Each size of the table of rows compiles a program that the process then keeps, so the table is padded to a power of
 # two, and to at least this many rows. At 512 kB it costs little, and all small logs share one program.
@@ -96,9 +97,34 @@ class Sampled(Law):
         return isinstance(cost, Sampled) and self.starts is cost.starts
 
     def paired_with(self, reward: Law) -> Law:
+        if not isinstance(reward, Sampled) or not np.array_equal(
+            [self.starts, self.counts], [reward.starts, reward.counts]
+        ):
+            raise ValueError("the rewards and costs of a log do not have the same rows")
         paired = copy.copy(self)
-        vars(paired)["starts"] = cast(Sampled, reward).starts
+        vars(paired)["starts"] = reward.starts
         return paired
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, object]) -> Self:
+        """The constructor trusts its arguments, since no user calls it. A saved file's are checked here."""
+        given = {name: np.array(data[name]) for name in cls.parameters}
+        values, starts, counts = (
+            numbers("a log's value", given["values"], 0, LARGEST, ("row",)),
+            given["starts"],
+            given["counts"],
+        )
+        are_whole = starts.ndim == 1 and starts.shape == counts.shape and starts.dtype.kind == counts.dtype.kind == "i"
+        fits = are_whole and ((starts >= 0) & (counts > 0) & (counts <= len(values) - starts)).all()
+        if data["probs"] is None:
+            # Each arm's rows start where those of the arm before it end.
+            probs, fits = None, fits and [*starts, len(values)] == [0, *counts.cumsum()]
+        else:
+            probs = numbers("a log's probability", given["probs"], 0, 1, ("group", "row"))
+            fits = fits and probs.shape == (len(counts), counts.max()) and np.allclose(probs.sum(1), 1)
+        if not fits:
+            raise ValueError("the arms of a log do not fit its rows")
+        return cls(values, starts, counts, probs)
 
     @property
     def log_counts(self) -> Integers | None:

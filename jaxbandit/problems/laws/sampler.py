@@ -3,9 +3,7 @@
 from typing import ClassVar, TypeAlias, cast
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from numpy.typing import DTypeLike
 
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.pytree import pytree
@@ -46,8 +44,3 @@ class Sampler:
 
     def mean(self, sums: RunningSum, pulls: Array) -> Array:
         return self.total(sums, pulls) / jnp.maximum(pulls, 1)
-
-
-def leaf(array: np.ndarray, dtype: DTypeLike) -> Array:
-    """A field of a sampler. It stays a NumPy array, tied to no device, until `jit` makes a JAX array of it."""
-    return cast(Array, array.astype(dtype, copy=False))
