@@ -4,6 +4,7 @@ import json
 import sys
 import types
 
+import jax
 import pytest
 
 import jaxbandit as jb
@@ -14,6 +15,7 @@ from jaxbandit.mechanisms.registry import BUILT_IN, is_built_in
 from tests.helpers import reference_problem, run_python
 
 TINY = reference_problem("tiny")
+(JOB,) = plan_study(TINY, jb.UCBBV2(), 30, None).jobs
 SCRIPT = """
 import collections, dataclasses, enum, fractions, functools, logging, os, pathlib, re, threading, types, typing
 import jax, jax.numpy as jnp, numpy as np, pandas as pd, scipy.stats
@@ -58,7 +60,7 @@ class Rule(jb.IndexMechanism):
     {member}
 
     def index(self, stats):
-        return stats.ratio + jnp.sqrt(2.0), VALUE, {reads}
+        return (stats.ratio + {adds}, VALUE, {reads})[0]
 
 mechanism = Rule(field={field})
 """
@@ -111,10 +113,10 @@ CASES = {
 }
 
 
-def made(n=0, module="mine", value="0", member="", reads="0", field="None", config=""):
+def made(n=0, module="mine", value="0", member="", reads="0", adds="0", field="None", config=""):
     """The mechanism of a script that imports a module of the user's own."""
     modules = {name: types.ModuleType(name) for name in ("config", module)}
-    script = SCRIPT.format(value=value, member=member, reads=reads, field=field)
+    script = SCRIPT.format(value=value, member=member, reads=reads, adds=adds, field=field)
     sys.modules.update(modules)
     exec(f"BONUS = {n}\ndef bonus(): return BONUS\n{config}", vars(modules["config"]))
     modules[module].N = n
@@ -127,7 +129,9 @@ def jobs_of(mechanism):
 
 
 def digests(n=0, **case):
-    return identify(jobs_of(made(n, **case)), {})
+    """Those that are compared across versions. Tracing is left out, since it is slow and these do not depend on it."""
+    mechanism = made(n, **case)
+    return identify([[JOB._replace(given=[mechanism], mechanisms=[mechanism])]], {})
 
 
 @pytest.fixture(autouse=True)
@@ -167,29 +171,52 @@ def test_using_a_problem_does_not_change_it():
 
 
 @pytest.mark.parametrize(
-    ("case", "words"),
+    "case",
     [
-        ({"value": "Plain(threading.Lock())"}, "type lock"),
-        ({"field": "(n for n in [1])"}, "type generator"),
-        ({"reads": "globals()['N']"}, "globals in Rule.index"),
-        ({"reads": "os.environ['BONUS']"}, "os.environ in Rule.index"),
-        ({"member": "def bonus(self): import os; return os.getenv('BONUS')"}, "os.getenv in Rule.bonus"),
-        ({"value": "functools.reduce(lambda inner, _: [inner], range(5000), 0)"}, "nested too deeply"),
+        {"value": "Plain(threading.Lock())"},
+        {"reads": "globals()['N']"},
+        {"reads": "os.environ['BONUS']"},
+        {"member": "def bonus(self): import os; return os.getenv('BONUS')"},
+        {"value": "functools.reduce(lambda inner, _: [inner], range(5000), 0)"},
     ],
 )
-def test_what_cannot_be_compared_is_refused_before_any_work(tmp_path, case, words):
-    with pytest.raises(ValueError, match=f"could not tell whether .*{words}"):
-        jb.error_probability(TINY, made(**case), rounds=30, checkpoint=tmp_path / "c")
+def test_a_source_that_cannot_be_compared_matches_nothing(case):
+    assert digests(**case) != digests(**case)
+
+
+def test_a_field_that_cannot_be_compared_is_refused_before_any_work(tmp_path):
+    with pytest.raises(ValueError, match=r"could not tell whether .*type generator"):
+        jb.error_probability(TINY, made(field="(n for n in [1])"), rounds=30, checkpoint=tmp_path / "c")
     assert not (tmp_path / "c").exists()
 
 
-@pytest.mark.parametrize("case", ["an Enum field", "a global dataclass"])
-def test_a_changed_mechanisms_checkpoint_is_refused_and_left_untouched(tmp_path, case):
-    def open_with(n):
-        with ledger_for(tmp_path / "c", jobs_of(made(n, **CASES[case])), {}, 64):
-            return (tmp_path / "c").read_bytes()
+def open_checkpoint(path, mechanism):
+    with ledger_for(path, jobs_of(mechanism), {}, 64):
+        return path.read_bytes()
 
-    before = open_with(0)
+
+@pytest.mark.parametrize("jax_version", [jax.__version__, "99"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"field": "Side(N)", "adds": "self.field.value"},
+        {"field": "Options(N)", "adds": "self.field.bonus"},
+        {"value": "Options(N)", "adds": "VALUE.bonus"},
+    ],
+)
+def test_a_changed_mechanisms_checkpoint_is_refused_and_left_untouched(tmp_path, monkeypatch, case, jax_version):
+    before = open_checkpoint(tmp_path / "c", made(0, **case))
+    monkeypatch.setattr(jax, "__version__", jax_version)
     with pytest.raises(ValueError, match="mechanisms differ"):
-        open_with(1)
-    assert open_with(0) == before
+        open_checkpoint(tmp_path / "c", made(1, **case))
+    assert open_checkpoint(tmp_path / "c", made(0, **case)) == before
+
+
+def test_the_trace_sees_what_a_mechanism_reads_from_a_file(tmp_path):
+    def with_bonus(bonus):
+        (tmp_path / "bonus").write_text(bonus)
+        return open_checkpoint(tmp_path / "c", made(adds=f"float(np.loadtxt({str(tmp_path / 'bonus')!r}))"))
+
+    assert with_bonus("1") == with_bonus("1.0")
+    with pytest.raises(ValueError, match="computations of the mechanisms differ"):
+        with_bonus("1.000001")
