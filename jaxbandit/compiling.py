@@ -4,7 +4,9 @@ JAX keeps every program of a function for as long as the function lives. Each ho
 and Linux ends a process that has 65,530. So each program gets a function of its own, which is dropped in its turn.
 """
 
+import threading
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import TypeVar
 
@@ -48,4 +50,29 @@ def _jitted(
     signature: Hashable,
 ) -> Callable[..., Output]:
     options = _CPU_OPTIONS if platform == "cpu" else None
-    return jax.jit(partial(function, **dict(statics)), donate_argnames=donate, compiler_options=options)
+    jitted = jax.jit(partial(function, **dict(statics)), donate_argnames=donate, compiler_options=options)
+    is_new = True
+
+    def call(*arguments: PyTree) -> Output:
+        nonlocal is_new
+        if is_new and threading.current_thread() is threading.main_thread() and not _is_traced(arguments):
+            _compile_on_another_thread(jitted.lower(*arguments))
+            is_new = False
+        return jitted(*arguments)
+
+    return call
+
+
+def _is_traced(arguments: PyTree) -> bool:
+    """Under a user's `jit` even a constant is traced, once JAX has touched it."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((arguments, jax.device_put(0))))
+
+
+def _compile_on_another_thread(lowered: jax.stages.Lowered) -> None:
+    """Ctrl-C makes the main thread abandon a compilation, which goes on unseen and crashes Python as that exits.
+    Python waits for a thread of its own. The function's next call finds what was compiled."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        pool.submit(lowered.compile).result()
+    finally:
+        pool.shutdown(wait=False)

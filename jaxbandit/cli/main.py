@@ -1,7 +1,12 @@
 """The `jaxbandit` command."""
 
+import os
+import signal
 import sys
+import threading
 import warnings
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -11,6 +16,9 @@ from jaxbandit.cli.listing import listing
 from jaxbandit.cli.paper import paper
 from jaxbandit.cli.search import plan, tune
 from jaxbandit.results.text import printable
+
+# Typer's status for Ctrl-C, and the shell's.
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
@@ -24,7 +32,17 @@ app.command("list")(listing)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Without `arguments`, the command is the whole process, and Ctrl-C ends that at once."""
+    if arguments is not None:
+        sys.exit(_run(arguments))
+    sys.unraisablehook = _repeat_lost_interrupt
+    status = _run(sys.argv[1:])
+    if status == _INTERRUPTED:
+        _exit_at_once(status)
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *where, **more: _complain(f"warning: {message}")
@@ -33,7 +51,24 @@ def main(arguments: list[str] | None = None) -> None:
         message = mistake.format_message() if isinstance(mistake, typer.TyperException) else str(mistake)
         _complain("; ".join([message, *getattr(mistake, "__notes__", [])]))
         status = 2
-    sys.exit(status or 0)
+    return status or 0
+
+
+def _exit_at_once(status: int) -> NoReturn:
+    """Python would wait for the threads that are compiling. Every file, the checkpoint included, is closed by now."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # Ctrl-C also ends the reader of a pipe.
+            stream.flush()
+    os._exit(status)
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception in a callback of the garbage collector, and JAX has one that Ctrl-C can land in."""
+    if lost.exc_type is KeyboardInterrupt:
+        # The delay lets this hook return first, or the signal would be lost in it too.
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _complain(message: str) -> None:

@@ -1,13 +1,18 @@
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
+from contextlib import contextmanager
 
+import jax
 import numpy as np
 import pytest
 
 import jaxbandit as jb
-from tests.helpers import ROOT, reference_problem, run_python
+from jaxbandit.compiling import compiled
+from jaxbandit.results import files
+from tests.helpers import ROOT, Clockwork, reference_problem, run_python
 
 TINY = reference_problem("tiny")
 
@@ -95,9 +100,73 @@ main("error {study} --rounds 1e9 --trials 1e6".split())
             run.kill()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_ends_the_command_without_waiting_for_a_thread_and_keeps_the_checkpoint(tmp_path):
+    # The third chunk never ends, as if it were compiling. Ctrl-C comes in a finalizer, where Python would drop it.
+    code = f"""
+import signal, sys, threading
+from jaxbandit.cli.main import main
+from jaxbandit.runtime.ledger import Ledger
+from jaxbandit.runtime.runner import Runner
+signal.signal(signal.SIGINT, signal.default_int_handler)
+is_stuck = threading.Event()
+class Pressed:
+    def __del__(self):
+        raise KeyboardInterrupt
+def stuck(self, first, paused, call=Runner.call):
+    if first == 128:
+        is_stuck.set()
+        threading.Event().wait()
+    return call(self, first, paused)
+def pressing(self, *arguments, record=Ledger.record):
+    record(self, *arguments)
+    if self.done == [[[0, 128]]]:
+        is_stuck.wait()
+        Pressed()
+Runner.call, Ledger.record = stuck, pressing
+sys.argv[1:] = "error --reward-means .3,.6 -m uniform --rounds 30 --trials 192 --chunk-size 64 --workers 1".split()
+sys.argv += ["--checkpoint", {str(tmp_path / "c")!r}]
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (130, "")
+    assert files.read(tmp_path / "c", "checkpoint")["done"] == [[[0, 128]]]
+
+
+def test_a_program_compiles_once_and_never_on_the_main_thread():
+    def note(event, *arguments, **details):
+        if "backend_compile" in event:
+            threads.append(threading.current_thread())
+
+    threads, ones = [], np.ones(3, np.float32)
+    program = compiled(lambda x: -x, ones)
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        jax.make_jaxpr(lambda: program(ones))()
+        assert not threads
+        assert program(ones).tolist() == program(ones).tolist() == [-1, -1, -1]
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)
+    assert len(threads) == 1 and threads[0] is not threading.main_thread() and not threads[0].daemon
+
+
 def test_the_progress_bar_goes_to_stderr_and_only_when_wanted(capsys):
     jb.error_probability(TINY, jb.Uniform(), rounds=30, trials=9)
     assert capsys.readouterr() == ("", "")
     jb.error_probability(TINY, jb.Uniform(), rounds=30, trials=9, progress=True)
     out, err = capsys.readouterr()
     assert not out and "100%" in err and "left" in err
+
+
+def test_the_progress_bar_moves_within_one_trial(monkeypatch):
+    shares = []
+
+    @contextmanager
+    def bar(total, wanted):
+        yield lambda amount: shares.append(amount / total)
+
+    monkeypatch.setattr("jaxbandit.runtime.parcels.progress_bar", bar)
+    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_A_TURN", 0)
+    monkeypatch.setattr("jaxbandit.runtime.tiling._COST_OF_A_CALL", 1e5)
+    jb.error_probability(TINY, Clockwork(), rounds=2000, trials=1)
+    assert min(shares) > 0 and max(shares) < 0.1 and sum(shares) == pytest.approx(1)
