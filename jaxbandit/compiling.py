@@ -16,7 +16,9 @@ from jaxbandit.pytree import PyTree
 
 Output = TypeVar("Output")
 
-MOST_PROGRAMS = 64
+# A usual program holds 300 to 700 mappings. The largest found, an elimination of 10,000 Beta arms, holds 1,500, so
+# this many of those would still leave a quarter of Linux's limit free.
+MOST_PROGRAMS = 32
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
