@@ -19,6 +19,11 @@ def leaf(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     return cast(Array, np.asarray(values, dtype))
 
 
+def fresh_containers(state: PyTree) -> PyTree:
+    """The same arrays in new containers, so that a method which changes a dict in place leaves the old state alone."""
+    return jax.tree.map(lambda leaf: leaf, state)
+
+
 def register(cls: type[T], leaves: list[str], statics: list[str]) -> None:
     """Register a dataclass. `jax.tree_util.register_dataclass` will not do: on jax 0.10.2 two classes with the
     same fields can share a `jit` cache entry, and the wrong class's code then runs."""

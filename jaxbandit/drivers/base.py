@@ -32,6 +32,7 @@ class Setup(NamedTuple):
 
     laws: Laws  # the problem, or a proposal mixture for it
     arms: int
+    top: int
     mechanism: Mechanism  # prepared; one of the swept values
     structure: Structure | None
     behaviour: Behaviour

@@ -13,7 +13,7 @@ from jaxbandit.drivers.sums.base import ManyPulls, Targets
 from jaxbandit.drivers.sums.pulls import PullByPull
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
 from jaxbandit.mechanisms.batched import BatchedMechanism
-from jaxbandit.pytree import PyTree, leaf, pytree
+from jaxbandit.pytree import PyTree, fresh_containers, leaf, pytree
 from jaxbandit.scan import contract, streams
 from jaxbandit.scan.environment import SufficientStats
 from jaxbandit.scan.loop import Loop
@@ -79,7 +79,7 @@ def _decide(loop: Loop, state: State) -> tuple[PyTree, Array, Array]:
     """The mechanism's next state, its arm, and whether it has always named one."""
     t, task = state.before + 1, loop.task(loop.stopping.start(loop.bits.shape))
     stats, bits = loop.environment.stats(state.sums, t), loop.bits.on(streams.STEP).at(t)
-    decision = cast(BatchedMechanism, loop.mechanism).choose_batch(state.own, stats, bits, task)
+    decision = cast(BatchedMechanism, loop.mechanism).choose_batch(fresh_containers(state.own), stats, bits, task)
     own, wanted = contract.checked_step(loop.mechanism, decision, state.own, bits)
     arm = jnp.clip(wanted, 0, loop.environment.arms - 1)
     return own, arm, state.ok & (arm == wanted)

@@ -14,11 +14,11 @@ from jaxbandit.drivers.sums import counts
 from jaxbandit.drivers.sums.base import ManyPulls, Targets
 from jaxbandit.drivers.sums.binomial import BinomialSums
 from jaxbandit.drivers.sums.pulls import PullByPull
-from jaxbandit.kernels import choose
+from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
 from jaxbandit.mechanisms.scheduled import ScheduledMechanism
 from jaxbandit.mechanisms.structure import declares
-from jaxbandit.pytree import PyTree, leaf, pytree, static
+from jaxbandit.pytree import PyTree, fresh_containers, leaf, pytree, static
 from jaxbandit.scan import streams
 from jaxbandit.scan.environment import SufficientStats, is_binary
 from jaxbandit.scan.loop import Loop
@@ -27,7 +27,7 @@ from jaxbandit.scan.runs import Runs
 # Once only a third of the rows hold arms that are still in the running, the others are set aside. Each such stage is
 # compiled separately, which is not worth it for a few rows or for two phases.
 _SHRINK, _FEWEST_ROWS, _FEWEST_PHASES = 3, 20, 3
-# The cost of ending a phase, for each row.
+# The cost of ending a phase, for each row and each arm that is to be named.
 _RANKING_COST = 3.0
 
 
@@ -35,6 +35,7 @@ class State(NamedTuple):
     own: PyTree  # the mechanism's state
     sums: SufficientStats
     shared: SufficientStats | None  # after the first phase, from which a later horizon goes on
+    ok: Array  # [T]
     phase: Array
     made: Array  # the pulls of an arm that has been active in every phase
     kept: tuple[Array, ...]  # [rows, T] for each later stage: its rows' places in the stage before
@@ -58,7 +59,7 @@ class Phases(Driver):
         pulled = (live * lengths.astype(float)).sum() * pull_cost(setup.laws)
         pulls, cost = _sums_at_once(setup, live[0], lengths[0], pulled) if _has_few_outcomes(setup) else (None, pulled)
         return cls(
-            leaf(_RANKING_COST * live.sum() + cost, np.float32),
+            leaf(_RANKING_COST * setup.top * live.sum() + cost, np.float32),
             pulls or PullByPull(pull_cost(setup.laws), is_aligned=eliminates),
             tuple(stages),
             shares_horizons=len(live) > 1,
@@ -82,7 +83,8 @@ class Phases(Driver):
     def start(self, loop: Loop) -> State:
         trial, zero = loop.init(), jnp.int32(0)
         kept = tuple(jnp.zeros((rows, *loop.bits.shape), jnp.int32) for rows in self.stages)
-        return State(trial.state, trial.sums, trial.sums if self.shares_horizons else None, zero, zero, kept)
+        shared, ok = trial.sums if self.shares_horizons else None, jnp.ones(loop.bits.shape, bool)
+        return State(trial.state, trial.sums, shared, ok, zero, zero, kept)
 
     def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
         if self.shares_horizons:
@@ -90,7 +92,7 @@ class Phases(Driver):
         return self._stage(loop, loop.environment.every_arm, loop.plan.live[state.phase], state, fuel)
 
     def finish(self, loop: Loop, state: State) -> Runs:
-        return loop.report(state.own, state.sums, jnp.ones(loop.bits.shape, bool))
+        return loop.report(state.own, state.sums, state.ok)
 
     def rewind(self, loop: Loop, state: State) -> State:
         assert state.shared is not None
@@ -116,23 +118,27 @@ class Phases(Driver):
             _by_arm(lambda leaf: take(leaf, kept), (rows, jnp.broadcast_to(arm, state.sums.pulls.shape)))
         )
         later, fuel = self._stage(
-            loop, arm, live_at_pause, State(own, sums, None, state.phase, state.made, state.kept[1:]), fuel
+            loop, arm, live_at_pause, state._replace(own=own, sums=sums, shared=None, kept=state.kept[1:]), fuel
         )
         own, sums = _by_arm(lambda leaf, part: put(leaf, kept, part), rows, (later.own, later.sums))
-        return State(own, sums, state.shared, later.phase, later.made, (kept, *later.kept)), fuel
+        return later._replace(own=own, sums=sums, shared=state.shared, kept=(kept, *later.kept)), fuel
 
     def _phase(self, loop: Loop, arm: Array, state: State, fuel: Array) -> tuple[State, Array]:
         phase, lengths = loop.plan.phase(state.phase), loop.plan.lengths
         wanted = jnp.where(jnp.arange(len(lengths)) <= phase.number, lengths, 0).sum(dtype=jnp.int32)
-        targets = Targets(arm, _active(loop, arm, state), phase.live)
+        active, ok = _active(loop, arm, state), state.ok
+        if not declares(loop.mechanism, "eliminates"):
+            # A subclass's schedule may count other arms than are active, and the loop would then pull differently.
+            ok &= over_arms.count(active) == phase.live
+        targets = Targets(arm, active, phase.live)
         sums, made, fuel = self.pulls.add(loop, state.sums, targets, state.made, wanted, fuel)
 
         stats, bits = loop.environment.stats(sums), loop.bits.on(streams.STEP).at(phase.number)
         task, is_over = loop.task(loop.stopping.start(loop.bits.shape)), made == wanted
-        own = cast(ScheduledMechanism, loop.mechanism).end_phase(state.own, stats, bits, phase, task)
+        own = cast(ScheduledMechanism, loop.mechanism).end_phase(fresh_containers(state.own), stats, bits, phase, task)
         shared = state.shared and tree_where(phase.number == 0, sums, state.shared)
-        state = State(tree_where(is_over, own, state.own), sums, shared, phase.number + is_over, made, state.kept)
-        return state, fuel - _RANKING_COST * len(arm)
+        state = State(tree_where(is_over, own, state.own), sums, shared, ok, phase.number + is_over, made, state.kept)
+        return state, fuel - _RANKING_COST * loop.top * len(arm)
 
 
 def _has_few_outcomes(setup: Setup) -> bool:

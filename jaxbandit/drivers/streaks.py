@@ -7,6 +7,7 @@ its index clears the best of those ceilings. That costs one index a pull, not K.
 
 from typing import NamedTuple, cast
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -17,7 +18,7 @@ from jaxbandit.drivers.turns import opening_sweep
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
 from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
-from jaxbandit.mechanisms.index import STRAY, IndexMechanism
+from jaxbandit.mechanisms.index import IndexMechanism, stray_of
 from jaxbandit.pytree import pytree
 from jaxbandit.scan import streams
 from jaxbandit.scan.environment import SufficientStats
@@ -58,7 +59,7 @@ class Streaks(Scan):
         return opening_sweep(loop, loop.init(), jnp.array(True) if strays is None else ~over_arms.any(strays))
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
-        trial, is_pulled = loop.accept(trial, loop.mechanism.step(trial.state, *loop.view(trial)))
+        trial, is_pulled = loop.accept(trial, loop.decide(trial))
         made, cost = trial.clock.rounds, self.step_cost
         streak = _streak(loop, trial, is_pulled, fuel - 2 * cost)
         trial = trial._replace(sums=put(trial.sums, trial.last_arm, streak.own), clock=streak.clock)
@@ -114,6 +115,10 @@ def _indices(loop: Loop) -> Indices:
 
 def _strays(loop: Loop, rounds: Array) -> Array | None:
     """Whether chance picks the arm in each of these rounds [n, T]. None if it never does."""
-    bits = loop.bits.on(streams.STEP).at(rounds).fork(STRAY)
-    arm = cast(IndexMechanism, loop.mechanism).stray(rounds.astype(jnp.float32), bits, loop.environment.arms)
-    return None if arm is None else jnp.broadcast_to(arm != choose.NO_ARM, rounds.shape)
+
+    def in_round(t: Array) -> Array | None:
+        bits = loop.bits.on(streams.STEP).at(t)
+        arm = stray_of(cast(IndexMechanism, loop.mechanism), t.astype(jnp.float32), bits, loop.environment.arms)
+        return None if arm is None else jnp.broadcast_to(arm != choose.NO_ARM, t.shape)
+
+    return jax.vmap(in_round)(rounds)

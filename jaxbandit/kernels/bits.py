@@ -8,12 +8,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxbandit.kernels.lanes import materialize
 from jaxbandit.pytree import pytree, static
 
 ARM_BITS = 14
 STREAM_BITS = 10
 # Streams that a mechanism is given lie this far apart, which leaves room for its forks.
-FORKS = 256
+FORKS, _LAST_FORK = 256, 250
 # No draw has this key, since its low bits are above every arm's number.
 _KEY_OF_NESTED_FORKS = np.uint32(2**32 - 1)
 
@@ -77,8 +78,8 @@ class Bits:
 
     def fork(self, number: ArrayLike) -> "Bits":
         """Independent bits for the same step. A mechanism may use the numbers from 1 to 250, and fork a fork."""
-        if isinstance(number, int | np.integer) and not 0 <= number < FORKS:
-            raise ValueError(f"bits.fork takes a number from 1 to 250, not {number}; for more, fork a fork")
+        if isinstance(number, int | np.integer) and not 0 <= number <= _LAST_FORK:
+            raise ValueError(f"bits.fork takes a number from 1 to {_LAST_FORK}, not {number}; for more, fork a fork")
         if not self.is_forked:
             return replace(self, stream=jnp.add(self.stream, number), is_forked=True)
         # The streams have room for one level of forks, so a deeper one takes a new seed.
@@ -94,8 +95,9 @@ class Bits:
     def uniform(self, arms: int | None = None) -> Array:
         """Uniform on [0, 1): one for each trial, or [K, ...] given the number of `arms`."""
         arm = 0 if arms is None else jnp.arange(arms).reshape(-1, *[1] * len(self.shape))
-        return (self.words(arm)[0] >> 8).astype(jnp.float32) * 2**-24
+        # XLA takes minutes to compile a hash that is fused into an `argmax`.
+        return (materialize(self.words(arm)[0]) >> 8).astype(jnp.float32) * 2**-24
 
     def integer(self, count: ArrayLike) -> Array:
         """For each trial, a whole number from 0 to `count` − 1. `count` must be under 65,536."""
-        return randint(self.words()[0], count)
+        return randint(materialize(self.words()[0]), count)

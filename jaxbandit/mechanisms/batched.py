@@ -7,12 +7,13 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.choose import NO_ARM
 from jaxbandit.kernels.lanes import STRIDE, tree_where
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.problems.problem import Problem
-from jaxbandit.pytree import PyTree, leaf
+from jaxbandit.pytree import PyTree, fresh_containers, leaf
 
 
 class Batching(NamedTuple):
@@ -45,7 +46,9 @@ class BatchedMechanism(Mechanism):
         since_warm_up = pulls - task.plan.warm_up * task.arms
         starts_batch = (since_warm_up >= 0) & (since_warm_up % task.plan.size == 0)
         otherwise = jnp.where(since_warm_up < 0, pulls % task.arms, stats.last_arm)
-        return tree_where(starts_batch, self.choose_batch(state, stats, bits, task), (state, otherwise))
+        chosen_state, chosen = self.choose_batch(fresh_containers(state), stats, bits, task)
+        # Any negative number spoils the trial, since a batch cannot stop one.
+        return tree_where(starts_batch, (chosen_state, jnp.maximum(chosen, NO_ARM)), (state, otherwise))
 
     def step_structure(self, problem: Problem, task: Task) -> Structure | None:
         return Structure.BATCHES

@@ -11,7 +11,7 @@ from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree
 
-STRAY = 252  # The fork that `stray` gets is above those that a mechanism may use.
+_STRAY_FORK = 252
 
 
 class IndexMechanism(Mechanism):
@@ -75,8 +75,13 @@ def safe_divide(reward: Array, cost: Array) -> Array:
 
 def or_stray(mechanism: IndexMechanism, arm: Array, stats: Stats, bits: Bits, task: Task) -> Array:
     """The arm that `stray` names in this round, or else `arm`. Any other negative number spoils the trial."""
-    stray = mechanism.stray(stats.t, bits.fork(STRAY), task.arms)
+    stray = stray_of(mechanism, stats.t, bits, task.arms)
     return arm if stray is None else jnp.where(stray == choose.NO_ARM, arm, jnp.maximum(stray, choose.NO_ARM))
+
+
+def stray_of(mechanism: IndexMechanism, t: Array, bits: Bits, arms: int) -> Array | None:
+    """`stray` gets a fork of the step's bits, above those that a mechanism may name as a Python int."""
+    return mechanism.stray(t, bits.fork(jnp.int32(_STRAY_FORK)), arms)
 
 
 def checked_index(mechanism: IndexMechanism, stats: Stats) -> Array:

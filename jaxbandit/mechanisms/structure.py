@@ -34,7 +34,7 @@ class Structure(Enum):
 # Each declaration, with the methods whose behaviour it describes.
 _DESCRIBES = {
     "step_structure": {"step", "attempt", "after_pull"},
-    "eliminates": {"init", "is_active", "end_phase"},
+    "eliminates": {"schedule", "init", "is_active", "end_phase"},
     "skips_empty_phases": {"end_phase"},
     "is_blind": {"step", "is_active", "end_phase"},
     "cautious_index": {"step", "attempt", "observe_arm"},

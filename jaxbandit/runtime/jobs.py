@@ -104,7 +104,7 @@ def make_jobs(
             rounds, expected = [tasks[h].rounds for h in shared], RULES[kind].expected_rounds(problem, shared[-1])
             structure = structure_of(point, problem, first)
             found.append(
-                (alike, Setup(problem, problem.arms, point, structure, behaviour, rounds, expected, rules, plan))
+                (alike, Setup(problem, problem.arms, top, point, structure, behaviour, rounds, expected, rules, plan))
             )
         return found
 

@@ -17,7 +17,7 @@ from jaxbandit.kernels.lanes import STRIDE, materialize, materialize_pair, tree_
 from jaxbandit.mechanisms.stats import Stats
 from jaxbandit.problems.laws import Floats, Law, Laws, RunningSum, Sampler, are_paired
 from jaxbandit.problems.problem import Problem
-from jaxbandit.pytree import PyTree, leaf, pytree, static
+from jaxbandit.pytree import PyTree, fresh_containers, leaf, pytree, static
 from jaxbandit.scan import squares, streams
 from jaxbandit.scan.squares import Squares
 
@@ -153,8 +153,8 @@ class Environment:
             # A constant has no variance, like a law that always gives 0.
             paid, charged = reward_sum * self.reward.random, cost_sum * self.cost.random
             centred = squares.from_counts(pulls, paid, charged, sums.both_ones)
-        is_random = self.reward.random, self.cost.random
-        return Stats(pulls, reward_sum, cost_sum, reward_mean, cost_mean, *is_random, sums.memory, t, last_arm, centred)
+        is_random, memory = (self.reward.random, self.cost.random), fresh_containers(sums.memory)
+        return Stats(pulls, reward_sum, cost_sum, reward_mean, cost_mean, *is_random, memory, t, last_arm, centred)
 
     def _means(self, sums: SufficientStats) -> tuple[Array, Array, Array]:
         """The pulls as float32, the mean reward and the mean cost."""

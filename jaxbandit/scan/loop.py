@@ -16,7 +16,7 @@ from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Stats, Task
-from jaxbandit.pytree import PyTree, pytree, static
+from jaxbandit.pytree import PyTree, fresh_containers, pytree, static
 from jaxbandit.scan import contract, streams
 from jaxbandit.scan.environment import Environment, Sample, SufficientStats
 from jaxbandit.scan.runs import Runs
@@ -65,8 +65,13 @@ class Loop:
 
     def step(self, trial: TrialState) -> tuple[TrialState, Pull]:
         """Ask the mechanism for an arm, and pull it. A trial that has ended stays as it is."""
-        decision = self.mechanism.step(trial.state, *self.view(trial))
-        return self.pull(*self.accept(trial, decision))
+        trial, is_pulled = self.accept(trial, self.decide(trial))
+        return self.pull(trial, is_pulled)
+
+    def decide(self, trial: TrialState) -> tuple[PyTree, Array]:
+        """The mechanism's next state, and the arm that it wants."""
+        stats, bits, task = self.view(trial)
+        return self.mechanism.step(fresh_containers(trial.state), stats, bits, task)
 
     def view(self, trial: TrialState) -> tuple[Stats, Bits, Task]:
         """All that the mechanism may know when it chooses."""
@@ -109,7 +114,9 @@ class Loop:
     def add(self, sums: SufficientStats, reward: Array, cost: Array, is_made: Array | None = None) -> SufficientStats:
         """An arm's sums and memory after one more pull, where that `is_made`."""
         seen = (jnp.broadcast_to(value, sums.pulls.shape).astype(jnp.float32) for value in (reward, cost))
-        memory = contract.checked_memory(self.mechanism, self.mechanism.observe_arm(sums.memory, *seen), sums.memory)
+        memory = contract.checked_memory(
+            self.mechanism, self.mechanism.observe_arm(fresh_containers(sums.memory), *seen), sums.memory
+        )
         if is_made is None:
             return self.environment.add(sums, reward, cost)._replace(memory=memory)
         added = self.environment.add(sums, reward, cost, jnp.int32(is_made))
@@ -136,7 +143,7 @@ class Loop:
     def report(self, state: PyTree, sums: SufficientStats, ok: Array) -> Runs:
         """The mechanism's recommendation, and the sums in the user's units."""
         stats = self.environment.stats(sums, sums.pulls.sum(0, dtype=jnp.int32) + 1)
-        bits, several = self.bits.on(streams.RECOMMEND), None
+        state, bits, several = fresh_containers(state), self.bits.on(streams.RECOMMEND), None
         if self.top == 1:
             named = self.mechanism.recommend(state, stats, bits)
             choice = contract.checked_arm(self.mechanism, "recommend", named, bits)
@@ -150,7 +157,7 @@ class Loop:
     def _observed(self, trial: TrialState, reward: Array, cost: Array) -> PyTree:
         """The mechanism's state after a pull that `trial` already counts."""
         bits = self.bits.on(streams.OBSERVE).at(trial.clock.rounds - 1)
-        state = self.mechanism.observe(trial.state, trial.last_arm, reward, cost, bits)
+        state = self.mechanism.observe(fresh_containers(trial.state), trial.last_arm, reward, cost, bits)
         state = contract.checked_state(self.mechanism, "observe", state, trial.state)
         stats, bits, task = self.view(trial)
         # A negative counter keeps these bits apart from those of every step.

@@ -17,7 +17,7 @@ from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.registry import is_built_in
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
-from jaxbandit.pytree import PyTree
+from jaxbandit.pytree import PyTree, fresh_containers
 from jaxbandit.scan import contract
 from jaxbandit.scan.stopping import StoppingRule
 
@@ -68,18 +68,23 @@ def _probe(
         rounds, budget, left, plan = horizon
         stats, task = replace(stats, _centred_squares=squares), Task(arms, rounds, budget, spent, left, top, plan)
         first = contract.checked_start(mechanism, mechanism.init(task, bits), bits)
-        state, arm = contract.checked_step(mechanism, mechanism.step(first, stats, bits, task), first, bits)
+        state, arm = contract.checked_step(
+            mechanism, mechanism.step(fresh_containers(first), stats, bits, task), first, bits
+        )
         reward, cost = stats.reward_sum[0], stats.cost_sum[0]
         observed = contract.checked_state(
-            mechanism, "observe", mechanism.observe(state, arm, reward, cost, bits), state
+            mechanism, "observe", mechanism.observe(fresh_containers(state), arm, reward, cost, bits), state
         )
-        last = mechanism.after_pull(observed, stats, bits, task)
+        last = mechanism.after_pull(fresh_containers(observed), stats, bits, task)
         named = mechanism.recommend(last, stats, bits) if top == 1 else mechanism.recommend_top(last, stats, bits, top)
         found["observes"] = any(
             new is not old for new, old in zip(*map(jax.tree.leaves, (observed, state)), strict=True)
         )
         found["strays"] = isinstance(mechanism, IndexMechanism) and mechanism.stray(stats.t, bits, arms) is not None
-        memory = mechanism.init_arm(), mechanism.observe_arm(stats.memory, stats.reward_sum, stats.cost_sum)
+        memory = (
+            mechanism.init_arm(),
+            mechanism.observe_arm(fresh_containers(stats.memory), stats.reward_sum, stats.cost_sum),
+        )
         return first, state, arm, observed, last, named, memory
 
     def inputs(mechanism: Mechanism, stopping: StoppingRule, plan: PyTree) -> PyTree:
@@ -91,7 +96,8 @@ def _probe(
         return (by_arm,) * 3, horizon, mechanism, stats, bits, task.spent
 
     squares, horizon, *others = jax.eval_shape(inputs, mechanism, stopping, plan)
-    traced = jax.jit(every_method).trace(squares, horizon, *others)
+    # Without its unused inputs, the text would not say which of them the code reads.
+    traced = jax.jit(every_method, keep_unused=True).trace(squares, horizon, *others)
     jaxpr = traced.jaxpr.jaxpr
     used = {id(value) for equation in jaxpr.eqns for value in equation.invars} | set(map(id, jaxpr.outvars))
     is_read = [id(value) in used for value in jaxpr.invars]

@@ -180,8 +180,12 @@ def test_using_a_problem_does_not_change_it():
         {"value": "functools.reduce(lambda inner, _: [inner], range(5000), 0)"},
     ],
 )
-def test_a_source_that_cannot_be_compared_matches_nothing(case):
-    assert digests(**case) != digests(**case)
+def test_a_source_that_cannot_be_compared_resumes_only_with_the_same_tools(case, tmp_path, monkeypatch):
+    monkeypatch.setenv("BONUS", "1")
+    assert open_checkpoint(tmp_path / "c", made(**case)) == open_checkpoint(tmp_path / "c", made(**case))
+    monkeypatch.setattr(jax, "__version__", "99")
+    with pytest.raises(ValueError, match="cannot be compared across those"):
+        open_checkpoint(tmp_path / "c", made(**case))
 
 
 def test_a_field_that_cannot_be_compared_is_refused_before_any_work(tmp_path):
@@ -210,6 +214,15 @@ def test_a_changed_mechanisms_checkpoint_is_refused_and_left_untouched(tmp_path,
     with pytest.raises(ValueError, match="mechanisms differ"):
         open_checkpoint(tmp_path / "c", made(1, **case))
     assert open_checkpoint(tmp_path / "c", made(0, **case)) == before
+
+
+def test_what_prepare_hands_to_a_built_in_mechanism_counts(tmp_path, monkeypatch):
+    handing_over = made(member="def prepare(self, problem, task): return jb.RCB(alpha=float(os.environ['ALPHA']))")
+    monkeypatch.setenv("ALPHA", "1")
+    open_checkpoint(tmp_path / "c", handing_over)
+    monkeypatch.setenv("ALPHA", "2")
+    with pytest.raises(ValueError, match="computations of the mechanisms differ"):
+        open_checkpoint(tmp_path / "c", handing_over)
 
 
 def test_the_trace_sees_what_a_mechanism_reads_from_a_file(tmp_path):

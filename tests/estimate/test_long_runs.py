@@ -113,7 +113,7 @@ def test_another_studys_checkpoint_is_refused_and_left_untouched(tmp_path):
         ({"tolerance": 0.1}, "kinds of estimate differ"),
         ({"problem": jb.catalog.random(3)}, "problems differ"),
         ({"problem": jb.Problem(jb.Bernoulli(TINY.reward.mean, scale=2), TINY.cost)}, "scales differ"),
-        ({"mechanism": staying(1)}, "computations of the mechanisms differ"),
+        ({"mechanism": staying(1)}, "sources of the mechanisms differ"),
         ({"trials": 64}, "already goes up to 640"),
     ]:
         with pytest.raises(ValueError, match=words):

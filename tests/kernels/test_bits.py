@@ -37,4 +37,4 @@ def test_every_path_of_forks_has_numbers_of_its_own():
     words = np.array([functools.reduce(Bits.fork, path, root).words()[0] for path in paths])
     assert len(np.unique(words)) == words.size
     with pytest.raises(ValueError, match="from 1 to 250"):
-        root.fork(256)
+        root.fork(251)

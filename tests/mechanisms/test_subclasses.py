@@ -82,6 +82,45 @@ def test_a_changed_global_is_read_again(monkeypatch):
         assert (jb.trace(TINY, Partial(), rounds=20).arm[3:] == favourite).all()
 
 
+def test_the_digest_tells_which_statistic_is_read():
+    class Reader(jb.IndexMechanism):
+        def index(self, stats):
+            return getattr(stats, field)
+
+    digests = set()
+    for field in ("reward_mean", "cost_mean", "reward_sum", "reward_mean"):  # noqa: B007
+        digests.add(jb.loop(TINY, Reader(), rounds=9).digest)
+    assert len(digests) == 3
+
+
+def test_a_state_may_be_changed_in_place():
+    class Counting(jb.MUCB):
+        def init(self, task, bits):
+            return {"pulls": 0}
+
+        def observe(self, state, arm, reward, cost, bits):
+            state["pulls"] += 1
+            return state
+
+        def recommend(self, state, stats, bits):
+            return (state["pulls"] == stats.pulls.sum(0)).astype(int)
+
+    runs = jb.simulate(TINY, Counting(), budget=20, trials=16)
+    assert (runs.choice == 1).all() and len(np.unique(runs.pulls.sum(1))) > 1
+
+
+def test_arms_may_return_to_an_own_schedule_but_it_must_count_them_rightly():
+    class Returning(jb.Uniform):
+        last: float
+
+        def schedule(self, task):
+            return [(60, 3), (1, 5), (int(self.last), 10)]
+
+    problem = jb.catalog.random(60, "beta")
+    runs = jb.simulate(problem, Returning(last=[59, 60]), rounds=1000, trials=1)
+    assert runs.pulls[0, 0].tolist() == [3, 18] + [13] * 58 and runs.ok[:, 0].tolist() == [True, False]
+
+
 def test_horizons_share_a_run_only_if_the_code_ignores_them():
     class Deadline(jb.MUCB):
         def step(self, state, stats, bits, task):
@@ -137,7 +176,7 @@ def test_a_stray_in_the_opening_sweep_of_many_arms():
             return jnp.where(stats.pulls == 0, jnp.inf, stats.ratio)
 
         def stray(self, t, bits, arms):
-            return jnp.where(bits.uniform() < 0.02, 0, -1)
+            return jnp.where(bits.uniform(arms).argmax(0) == 7, 0, -1)
 
     problem, options = jb.catalog.random(51), {"rounds": 53, "trials": 16}
     runs = jb.simulate(problem, Restless(), **options)

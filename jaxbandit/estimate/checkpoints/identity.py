@@ -1,6 +1,5 @@
 """What makes two calls the same study, so that one may go on from the other's checkpoint."""
 
-import secrets
 from typing import NotRequired, TypedDict
 
 import jax
@@ -21,7 +20,8 @@ Digests = dict[str, str]
 _SCALES, _SOURCES = "scales", "sources of the mechanisms"
 _TRACES, _TOOLS = "computations of the mechanisms", "tools that traced them"
 
-_OR_ELSE = {"horizons": ", or the driver does", _SOURCES: ", or read what cannot be compared across versions"}
+_UNKNOWN_SOURCES = "They read something that cannot be compared."
+_OR_ELSE = {"horizons": ", or the driver does"}
 
 FINGERPRINT_VERSION = 1
 """Raise this when `describe` changes, so that a checkpoint of a user's mechanism is refused for the true reason."""
@@ -58,7 +58,7 @@ def _parts(groups: list[list[Job]]) -> dict[str, object]:
         "horizons": [(job.horizons, job.top, _saved_driver_name(job)) for job in jobs],
         _SCALES: [(float(job.problem.reward.scale), float(job.problem.cost.scale)) for job in jobs],
         _SOURCES: _sources(jobs),
-        _TRACES: [_computation(job) for job in jobs if job.setup.behaviour.digest],
+        _TRACES: [_computation(job) for job in jobs if _users_mechanisms([job])],
         _TOOLS: [jaxbandit.__version__, jax.__version__, jax.default_backend(), jax.enable_x64.value],
     }
 
@@ -89,13 +89,17 @@ def _sources(jobs: list[Job]) -> Description:
     try:
         return describe(own) if own else []
     except Undescribable:
-        return secrets.token_hex()  # This matches no other study.
+        return _UNKNOWN_SOURCES
 
 
 def _computation(job: Job) -> Description:
     """All that decides the trials of a user's mechanism: its traced code, and the numbers that go into that."""
     inputs = jax.tree.leaves((job.mechanisms, job.setup.plans))
-    return [job.setup.behaviour.digest, [np.asarray(leaf).tobytes().hex() for leaf in inputs]]
+    # `prepare` may hand over to a built-in mechanism, which is not traced.
+    return [
+        job.setup.behaviour.digest or _saved_mechanism(job.mechanisms[0]),
+        [np.asarray(leaf).tobytes().hex() for leaf in inputs],
+    ]
 
 
 def _users_mechanisms(jobs: list[Job]) -> list[Mechanism]:
@@ -113,9 +117,14 @@ def objection(saved: Content, study: Digests, jobs: list[Job]) -> str | None:
             f"is from an earlier jaxbandit ({release}), whose record of a mechanism of your own cannot show that "
             f"{own[0].name} is unchanged. You can finish it with the jaxbandit that wrote it, or give another path"
         )
-    # The traced code shows exactly whether a user's mechanism has changed, but only to the tools that traced it.
+    # A trace holds all that a user's code read, but can be compared only by the tools that made it.
     has_same_tools = saved["study"].get(_TOOLS) == study[_TOOLS]
-    ignored = {_TOOLS, _SOURCES if has_same_tools else _TRACES} | ({_SCALES, _SOURCES} if is_version_1 else set())
+    if not has_same_tools and study[_SOURCES] == files.digest(_UNKNOWN_SOURCES):
+        return (
+            "was made with another jaxbandit, JAX or kind of device, and your mechanism reads something that cannot be "
+            "compared across those, such as a file. You can finish it where it was made, or give another path"
+        )
+    ignored = {_TOOLS, *([] if has_same_tools else [_TRACES]), *([_SCALES, _SOURCES] if is_version_1 else [])}
     for name in study:
         if name not in ignored and saved["study"].get(name) != study[name]:
             return f"is from another study: the {name} differ{_OR_ELSE.get(name, '')}. Give another path"
