@@ -112,6 +112,7 @@ def structure_of(mechanism: Mechanism, problem: Problem, task: Task) -> Structur
 
 
 def check_mechanism_type(mechanism: object) -> Mechanism:
+    """What the user gave as a mechanism, or an error that says what to give."""
     if isinstance(mechanism, type) and issubclass(mechanism, Mechanism):
         raise TypeError(f"{mechanism.__name__} is a class; call it, as in {mechanism.__name__}()")
     if not isinstance(mechanism, Mechanism):

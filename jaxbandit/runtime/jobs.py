@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxbandit.drivers.base import Driver, Setup
 from jaxbandit.mechanisms.base import Mechanism, structure_of
+from jaxbandit.mechanisms.registry import is_built_in
 from jaxbandit.mechanisms.stats import Amount, Task
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree
@@ -52,6 +53,11 @@ class Job(NamedTuple):
     def may_stop(self) -> bool:
         """Whether nothing is declared of the step, which may then end a trial before its horizon."""
         return self.setup.structure is None
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the code that runs on the device is all jaxbandit's."""
+        return is_built_in(type(self.mechanisms[0]))
 
     def on(self, mixture: ProposalMixture) -> "Job":
         """The same job on a proposal mixture. Its tables are larger, which can change the best way to draw."""

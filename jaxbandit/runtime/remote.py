@@ -28,7 +28,14 @@ def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_o
     def packed(number: int) -> bytes:
         # A group or a paused parcel may hold classes from a notebook or a script, which must travel by value.
         return cloudpickle.dumps(
-            (groups[number], tally_of, settings.seed, settings.chunk_size, min(BATCH, len(trials)))
+            (
+                groups[number],
+                tally_of,
+                settings.seed,
+                settings.chunk_size,
+                min(BATCH, len(trials)),
+                jax.enable_x64.value,
+            )
         )
 
     def parcels() -> Iterator[tuple[int, bytes]]:
@@ -77,9 +84,10 @@ def _run_parcel(group: bytes, parcel: bytes) -> Outcome[bytes]:
 @lru_cache(maxsize=4)
 def _worker_for(packed: bytes) -> Callable[[Parcel], Outcome[Parcel]]:
     """Once for each process, so that it keeps the same classes and tables, and so what it has compiled."""
-    group, tally_of, seed, chunk_size, batch = pickle.loads(packed)
+    group, tally_of, seed, chunk_size, batch, is_x64 = pickle.loads(packed)
     # The executor decides how many parcels run at once. One chunk size makes one compilation.
     settings = replace(Settings.checked(batch, seed, chunk_size, 1, False), batch=batch)
     (size,), pausing = plan_chunks([group], batch, settings)
-    (runners,) = runners_for(group, size, pausing, seed, settings.devices[:1])
+    with jax.enable_x64(is_x64):
+        (runners,) = runners_for(group, size, pausing, seed, settings.devices[:1])
     return partial(work_on, runners=runners, chunk_size=size, tally_of=partial(tally_unless_spoiled, tally_of))

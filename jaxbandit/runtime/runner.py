@@ -14,7 +14,7 @@ from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, least_fuel, tilin
 from jaxbandit.scan.runs import HostRuns, Runs
 
 _SECONDS_A_CALL = 0.3
-# The first call gets this share of the usual fuel, in case a user's code is far slower than ours.
+# The first call gets this share of the usual fuel, in case the machine is slow.
 _FIRST_SHARE = 1 / 16
 # From one call to the next the fuel grows at most by this factor, and never passes this many times the usual.
 _GROWTH = 4
@@ -39,8 +39,9 @@ class Runner:
         else:
             self.run_whole = compiled(programs.run_whole, program, platform, tiles=tiles, width=width)
         self.usual_fuel = cost_of_a_call(platform) / (tiles * lanes_of(width * len(job.points), platform))
-        self.least_fuel = least_fuel(job)
-        self.fuel = max(self.usual_fuel * _FIRST_SHARE, self.least_fuel)
+        # Nothing is known of the speed of a user's code, so that starts from one step a call.
+        self.least_fuel = least_fuel(job) if job.is_built_in else job.problem.arms
+        self.fuel = max(self.usual_fuel * _FIRST_SHARE * job.is_built_in, self.least_fuel)
 
     def call(self, first: int, paused: Progress | None) -> Called:
         """Work on the chunk that begins with the trial `first`, from where it was `paused` if it was."""

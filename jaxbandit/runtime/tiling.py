@@ -2,7 +2,6 @@
 
 import jax
 
-from jaxbandit.mechanisms.registry import is_built_in
 from jaxbandit.runtime.jobs import Job
 
 # Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
@@ -13,9 +12,8 @@ _COST_OF_A_CALL = 1e8
 _FEWEST_LANES = 256
 # An accelerator does about this many times as much in the same time, given this many times the lanes.
 _ACCELERATION = 50
-# A call copies its state in and out, which is worth it only for this much fuel for each arm. A user's code may be so
-# slow that it must make do with less.
-_LEAST_FUEL, _LEAST_FUEL_OF_A_USER = 200, 10
+# A call copies its state in and out, which is worth it only for this much fuel for each arm.
+_LEAST_FUEL = 200
 
 
 def local_devices() -> list[jax.Device]:
@@ -60,10 +58,10 @@ def lanes_of(width: int, platform: str) -> int:
 
 
 def least_fuel(job: Job) -> int:
-    return job.problem.arms * (_LEAST_FUEL if is_built_in(type(job.mechanisms[0])) else _LEAST_FUEL_OF_A_USER)
+    return job.problem.arms * _LEAST_FUEL
 
 
 def must_pause(job: Job, platform: str, trials: int) -> bool:
     """Whether so many trials could be too long for one call. Nothing is known of the speed of a user's code."""
     fuel = max(cost_of_a_call(platform) / lanes_of(trials * len(job.points), platform), least_fuel(job))
-    return float(job.driver.estimated_cost) > fuel or not is_built_in(type(job.mechanisms[0]))
+    return float(job.driver.estimated_cost) > fuel or not job.is_built_in
