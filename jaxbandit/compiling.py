@@ -40,19 +40,19 @@ def compiled(
     """
     leaves, tree = jax.tree.flatten(like)
     shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    return _jitted(function, platform, donate, tuple(statics.items()), (tree, shapes, jax.enable_x64.value))
+    options = tuple(_CPU_OPTIONS.items()) if platform == "cpu" else ()
+    return _jitted(function, options, donate, tuple(statics.items()), (tree, shapes, jax.enable_x64.value))
 
 
 @lru_cache(maxsize=MOST_PROGRAMS)
 def _jitted(
     function: Callable[..., Output],
-    platform: str | None,
+    options: tuple[tuple[str, object], ...],
     donate: str | None,
     statics: tuple[tuple[str, Hashable], ...],
     signature: Hashable,
 ) -> Callable[..., Output]:
-    options = _CPU_OPTIONS if platform == "cpu" else None
-    jitted = jax.jit(partial(function, **dict(statics)), donate_argnames=donate, compiler_options=options)
+    jitted = jax.jit(partial(function, **dict(statics)), donate_argnames=donate, compiler_options=dict(options))
     is_new = True
 
     def call(*arguments: PyTree) -> Output:

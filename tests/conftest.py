@@ -1,4 +1,16 @@
+"""Settings for every test.
+
+Nearly all of the tests' time goes to compiling. So XLA's optimisations are off, except in the tests marked `optimised`:
+those that compare a driver with the loop, that check printed figures, or that run long. `--optimised` marks them all.
+"""
+
+import os
+import tempfile
+from importlib.metadata import version
+from unittest import mock
+
 import matplotlib
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -6,3 +18,38 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 matplotlib.use("agg")
+
+# Each of XLA's options, with its quickest value and its usual one.
+OPTIONS = {"xla_backend_optimization_level": (0, 3)}
+if version("jaxlib").startswith("0.10."):  # Later releases no longer have the older, quicker code generator.
+    OPTIONS["xla_cpu_use_fusion_emitters"] = False, True
+QUICK_FLAGS = "".join(f" --{name}={str(quick).lower()}" for name, (quick, _) in OPTIONS.items())
+
+
+def pytest_addoption(parser):
+    parser.addoption("--optimised", action="store_true", help="compile every program as users do")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "optimised: compiles jaxbandit's programs as users do")
+    if hasattr(config, "workerinput"):  # A worker inherits what follows, as do the tests' subprocesses.
+        return
+    if not config.getoption("--optimised"):
+        os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + QUICK_FLAGS
+    # The processes of one run share what they compile.
+    cache = tempfile.TemporaryDirectory()
+    config.add_cleanup(cache.cleanup)
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", cache.name)
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+@pytest.fixture(autouse=True)
+def optimised_if_marked(request):
+    if request.node.get_closest_marker("optimised") is None or request.config.getoption("--optimised"):
+        yield
+        return
+    with (
+        mock.patch.dict("jaxbandit.compiling._CPU_OPTIONS", {name: usual for name, (_, usual) in OPTIONS.items()}),
+        mock.patch.dict(os.environ, XLA_FLAGS=os.environ["XLA_FLAGS"].removesuffix(QUICK_FLAGS)),
+    ):
+        yield

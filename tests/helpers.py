@@ -101,12 +101,12 @@ def run_python(code, **environment):
 
 
 @contextmanager
-def compilations():
-    """Yields a list that gains an entry whenever JAX traces or compiles a function."""
+def compilations(or_traces=True):
+    """Yields a list that gains an entry whenever JAX compiles a function, or traces one."""
     seen = []
 
     def listen(event, duration, **details):
-        if event.startswith("/jax/core/compile/"):
+        if event.startswith("/jax/core/compile/" if or_traces else "/jax/core/compile/backend_compile"):
             seen.append(event)
 
     jax.monitoring.register_event_duration_secs_listener(listen)

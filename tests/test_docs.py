@@ -58,6 +58,7 @@ def test_figures_may_differ_by_one_unit_in_the_last_place_and_words_not_at_all(s
     assert (words(shown) == words(printed) and not figures_apart(shown, printed)) == same
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -31,7 +31,7 @@ def log_of(rows):
     ids=["arms", "logged arms", "rounds", "budget", "trials", "seed", "rows", "logged rows"],
 )
 def test_the_limit_is_accepted_and_one_more_refused(limit, attempt):
-    with compilations() as seen:
+    with compilations(or_traces=False) as seen:
         attempt(limit)
         with pytest.raises(ValueError, match=f"{limit:,}"):
             attempt(limit + 1)

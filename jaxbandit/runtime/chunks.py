@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Ledger, Tally
@@ -17,7 +18,6 @@ from jaxbandit.runtime.runner import Runner
 from jaxbandit.runtime.settings import Settings
 from jaxbandit.runtime.tiling import must_pause, widest_tile
 from jaxbandit.scan.runs import HostRuns
-from jaxbandit.scan.stopping import ROUND_LIMIT
 
 # Output values in one chunk, whatever `chunk_size` says.
 _MAX_OUTPUTS = 2**24
@@ -95,11 +95,15 @@ def tally_unless_spoiled(tally_of: TallyOf, job: Job, runs: HostRuns, notes: Not
         return tally_of(job, runs, notes)
     value, horizon, lane = np.argwhere(~runs.ok)[0]
     mechanism, trial, rounds = job.given[value], notes.first + lane, runs.pulls[value, horizon, :, lane].sum()
-    if rounds >= ROUND_LIMIT:
+    if job.kind == "budget" and rounds >= job.setup.stoppings[horizon].rounds:
         raise ValueError(
             f"{mechanism!r} had not spent the budget after {rounds:,} rounds in trial {trial}; give a smaller one"
         )
-    if not hasattr(mechanism, "index"):
+    if job.setup.structure is Structure.SCHEDULE:
+        raise ValueError(
+            f"{mechanism!r} named no arm in trial {trial}, or its schedule counts other arms than are active"
+        )
+    if not isinstance(job.mechanisms[value], IndexMechanism):
         raise ValueError(
             f"{mechanism!r} chose no arm in trial {trial}: look for a NaN score, or a number that is not an arm's"
         )

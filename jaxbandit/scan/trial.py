@@ -1,5 +1,6 @@
 """`jb.loop`: one trial as a step for `lax.scan`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import jax
@@ -9,11 +10,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbandit import checks
+from jaxbandit.compiling import Output, compiled
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.mechanisms.stats import Amount, Task
 from jaxbandit.problems.problem import Problem, check_problem
-from jaxbandit.pytree import PyTree, pytree, static
+from jaxbandit.pytree import PyTree, leaf, pytree, static
 from jaxbandit.scan.environment import Environment
 from jaxbandit.scan.loop import Loop, Pull, TrialState
 from jaxbandit.scan.probe import probe
@@ -42,18 +44,15 @@ class TrialLoop:
 
     def init(self, seed: ArrayLike = 0, trial: ArrayLike = 0) -> LoopState:
         """The state before the first pull of the trial with this number. Both may be traced."""
-        high, low = _trial_words(trial)
-        bits = Bits(jnp.asarray(checked_seed(seed)), high[None], low[None], jnp.int32(0), jnp.int32(0))
-        return LoopState(bits, self._tile(bits).init())
+        return self._call(_init, checked_seed(seed), *_trial_words(trial))
 
     def step(self, state: LoopState, _: None = None) -> tuple[LoopState, Pull]:
         """Make one pull, unless the trial has ended."""
-        trial, pull = self._tile(state.bits).step(state.trial)
-        return replace(state, trial=trial), _only_trial(pull)
+        return self._call(_step, state)
 
     def is_going(self, state: LoopState) -> Array:
         """False once the horizon is reached, or the mechanism has declined to pull."""
-        return self._tile(state.bits).is_going(state.trial)[0]
+        return self._call(_is_going, state)
 
     def recommend(self, state: LoopState) -> Array:
         """The arm that the mechanism names now."""
@@ -61,10 +60,32 @@ class TrialLoop:
 
     def finish(self, state: LoopState) -> Runs:
         """The trial as `jb.simulate` reports it."""
-        return _only_trial(self._tile(state.bits).finish(state.trial))
+        return self._call(_finish, state)
 
-    def _tile(self, bits: Bits) -> Loop:
+    def _call(self, function: Callable[..., Output], *arguments: PyTree) -> Output:
+        """Outside a user's `jit`, JAX would otherwise compile each of the function's operations by itself."""
+        return compiled(function, self)(self, *arguments)
+
+    def tile(self, bits: Bits) -> Loop:
         return Loop(self.mechanism, self.environment, self.stopping, self.plan, bits, self.top)
+
+
+def _init(loop: TrialLoop, seed: Array, high: Array, low: Array) -> LoopState:
+    bits = Bits(seed, high[None], low[None], jnp.int32(0), jnp.int32(0))
+    return LoopState(bits, loop.tile(bits).init())
+
+
+def _step(loop: TrialLoop, state: LoopState) -> tuple[LoopState, Pull]:
+    trial, pull = loop.tile(state.bits).step(state.trial)
+    return replace(state, trial=trial), _only_trial(pull)
+
+
+def _is_going(loop: TrialLoop, state: LoopState) -> Array:
+    return loop.tile(state.bits).is_going(state.trial)[0]
+
+
+def _finish(loop: TrialLoop, state: LoopState) -> Runs:
+    return _only_trial(loop.tile(state.bits).finish(state.trial))
 
 
 def loop(
@@ -116,7 +137,7 @@ def _trial_words(trial: object) -> tuple[Array, Array]:
         number = _checked_tracer("trial", trial)
         return (number >> 16 >> 16).astype(jnp.uint32), number.astype(jnp.uint32)
     high, low = divmod(checks.whole("trial", trial, 0, checks.MAX_TRIALS - 1), 2**32)
-    return jnp.uint32(high), jnp.asarray(np.uint32(low))
+    return leaf(high, np.uint32), leaf(low, np.uint32)
 
 
 def _checked_tracer(name: str, value: Array) -> Array:
@@ -126,4 +147,4 @@ def _checked_tracer(name: str, value: Array) -> Array:
 
 
 def _only_trial(tree: PyTree) -> PyTree:
-    return jax.tree.map(lambda leaf: leaf[..., 0], tree)
+    return jax.tree.map(lambda array: array[..., 0], tree)

@@ -40,6 +40,7 @@ def test_the_clock_is_right_after_a_hundred_million_costs(cost):
     assert end.spent.value == pytest.approx(cost * 1e8, rel=1e-6)
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("policy", "reward", "cost", "arms"),
     [
@@ -62,6 +63,7 @@ def test_streaks_equal_the_plain_scan(policy, reward, cost, arms, data, budget, 
     assert runs.ok.all() and (spent >= budget * (1 - 1e-6)).all() and (spent < budget + problem.cost.scale).all()
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("policy", "cost"),
     [(jb.Uniform(), "beta"), (jb.EpsilonFirst(epsilon=[0, 0.4]), "bernoulli"), (jb.EpsilonFirst(), "constant")],
@@ -121,6 +123,7 @@ def test_an_index_that_falls_with_t_may_not_claim_to_grow():
         jb.regret(TINY, Falling(), budget=50, trials=16)
 
 
+@pytest.mark.optimised
 def test_when_other_trials_settle_does_not_move_a_bit():
     problem = reference_problem("tiny", "beta", "beta")
     few, many = (jb.simulate(problem, jb.EpsilonFirst(), budget=1000, trials=trials) for trials in (16, 400))

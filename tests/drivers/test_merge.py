@@ -24,6 +24,7 @@ MIXES = [
 ]
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(("reward", "cost", "arms"), MIXES)
 @given(data=st.data(), alpha=st.floats(0.001, 30), extra=st.integers(0, 6000), seed=st.integers(0, 2**32 - 1))
 def test_the_merge_equals_the_plain_scan(reward, cost, arms, data, alpha, extra, seed):
@@ -35,6 +36,7 @@ def test_the_merge_equals_the_plain_scan(reward, cost, arms, data, alpha, extra,
     assert (merged.pulls.sum(1) == arms + extra).all()
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(("reward", "cost", "arms"), [mix for mix in MIXES if mix[:2] != ("constant", "constant")])
 def test_both_drivers_equal_the_oracle(reward, cost, arms):
     compared = []

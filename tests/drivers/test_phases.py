@@ -16,6 +16,7 @@ def features(runs):
     return np.c_[named, runs.pulls, runs.reward_sum, runs.cost_sum, runs.reward_sum**2, runs.reward_sum * runs.cost_sum]
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("cost", ["bernoulli", "constant"])
 def test_phase_sums_agree_with_the_plain_scan_in_distribution(cost):
     problem = reference_problem("dear-best", "bernoulli", cost)
@@ -26,6 +27,7 @@ def test_phase_sums_agree_with_the_plain_scan_in_distribution(cost):
         assert_same_means(features(fast), features(plain))
 
 
+@pytest.mark.optimised
 def test_pulls_drawn_one_by_one_are_the_plain_scans_at_every_shared_horizon():
     problem, options = reference_problem("dear-best", "beta", "bernoulli"), {"trials": 32}
     together = jb.simulate(problem, jb.Uniform(), rounds=[6, 40, 41, 300], **options)

@@ -75,10 +75,11 @@ def test_new_values_seeds_labels_horizons_and_problems_compile_nothing():
     class Fresh(jb.RCB):
         pass
 
-    with compilations() as first:
+    with compilations(or_traces=False) as first:
         jb.error_probability(TINY, [*ALL[:2], Fresh(eta=[1, 4, 16])], rounds=100, trials=64)
     other = jb.Problem(jb.Bernoulli([0.9, 0.1, 0.2]), jb.Bernoulli([0.3, 0.3, 0.9]))
-    with compilations() as second:
+    # A user's class is traced at each call, in case a global has changed.
+    with compilations(or_traces=False) as second:
         again = Fresh(eta=np.array([2, 3, 5.5]), label="again")
         jb.error_probability(other, [*ALL[:2], again], rounds=[7, 100, 20_000], trials=64, seed=1)
     assert first and not second
@@ -114,7 +115,7 @@ def test_new_values_seeds_labels_horizons_and_problems_compile_nothing():
     ],
 )
 def test_mistakes_are_refused_before_any_work(change, words):
-    with compilations() as seen, pytest.raises((ValueError, TypeError), match=words):
+    with compilations(or_traces=False) as seen, pytest.raises((ValueError, TypeError), match=words):
         jb.error_probability(**{"problem": TINY, "mechanisms": ALL, "rounds": 10**9, "trials": 10**12} | change)
     assert not seen
 

@@ -110,7 +110,7 @@ def test_the_table_shows_how_many_trials_stopped_early(estimator, kind):
     ],
 )
 def test_what_32_bits_cannot_tell_apart_is_refused_at_once(problem, mechanism, rounds, words):
-    with compilations() as seen, pytest.raises(ValueError, match=words):
+    with compilations(or_traces=False) as seen, pytest.raises(ValueError, match=words):
         jb.error_probability(problem, mechanism, rounds=rounds)
     assert not seen
 

@@ -11,6 +11,8 @@ from jaxbandit.problems import tilts
 from jaxbandit.problems.outcomes import factors
 from tests.helpers import reference, reference_problem
 
+pytestmark = pytest.mark.optimised
+
 EASY, SE = reference_problem("easy"), jb.SuccessiveElimination()
 
 

@@ -23,6 +23,7 @@ def test_each_row_stops_at_its_own_precision_with_the_figures_of_that_many_trial
     assert "row 2 (from 0) did not reach" in repr(result)
 
 
+@pytest.mark.optimised
 def test_intervals_cover_the_exact_error_despite_the_stopping_rule():
     exact = jb.theory.uniform_error(TINY, 150)
     found = (jb.error_probability(TINY, jb.Uniform(), rounds=150, precision=0.1, seed=seed) for seed in range(200))

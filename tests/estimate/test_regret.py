@@ -61,7 +61,7 @@ FREE = jb.Problem(jb.Bernoulli([0.5, 0.5]), jb.Bernoulli([0.5, 0]), names=["paid
     ],
 )
 def test_mistakes_are_refused_before_any_work(change, words):
-    with compilations() as seen, pytest.raises((ValueError, TypeError), match=words):
+    with compilations(or_traces=False) as seen, pytest.raises((ValueError, TypeError), match=words):
         jb.regret(**{"problem": TINY, "mechanisms": jb.MUCB(), "budget": 100} | change)
     assert not seen
 

@@ -8,6 +8,8 @@ import pytest
 import jaxbandit as jb
 from tests.helpers import reference_problem
 
+pytestmark = pytest.mark.optimised
+
 TINY, EASY = reference_problem("tiny"), reference_problem("easy")
 
 

@@ -36,7 +36,7 @@ TRIALS = 1024
 
 def index_at(policy, r, c, n, t):
     r, c, n, t = (jnp.array([x], "float32") for x in (r, c, n, t))
-    return policy.index(jb.Stats(n, r * n, c * n, r, c, True, True, t, None)).item()
+    return policy.index(jb.Stats(n, r * n, c * n, r, c, True, True, _round=t)).item()
 
 
 @pytest.mark.parametrize(("policy", "expected"), INDICES, ids=repr)
@@ -57,6 +57,7 @@ def test_indices_are_their_sources_formulas_and_grow_with_t(policy, r, c, n, oth
     assert index_at(policy, r, c, n, n + 2 * others) >= found
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("row", reference("regrets"), ids=lambda row: f"{row['problem']}-{row['policy']}")
 def test_reference_regrets(row):
     cls = BUILT_IN[row["policy"]]

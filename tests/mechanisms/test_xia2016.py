@@ -15,6 +15,7 @@ def _name(row):
     return "-".join(value for value in list(row.values())[:7] if value)
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("row", reference("errors"), ids=_name)
 def test_reference_errors(row):
     settings = {name: float(row[name]) for name in ("eta", "alpha") if row[name]}

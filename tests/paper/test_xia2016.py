@@ -22,6 +22,7 @@ finally:
 """
 
 
+@pytest.mark.optimised
 def test_the_command_redoes_every_panel_without_compiling_for_each_horizon(tmp_path):
     *printed, programs = run_python(COMMAND, FOLDER=str(tmp_path / "new")).splitlines()
     # No function is compiled more often than for three mechanisms on four problems, and for the sweep.

@@ -17,6 +17,7 @@ from tests.helpers import ROOT, Clockwork, reference_problem, run_python
 TINY = reference_problem("tiny")
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("family", "mechanism"),
     [("bernoulli", jb.SuccessiveElimination()), ("beta", jb.Uniform()), ("beta", jb.RCB(eta=[1, 16]))],
@@ -48,6 +49,7 @@ print(len(used), result.records)
     assert run_python(code, JAX_NUM_CPU_DEVICES="3", JAX_PLATFORMS="cpu").strip() == f"3 {here.records}"
 
 
+@pytest.mark.optimised
 def test_host_memory_does_not_grow_with_the_trials():
     def peak(trials):
         tracemalloc.start()
