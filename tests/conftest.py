@@ -4,6 +4,7 @@ Nearly all of the tests' time goes to compiling. So XLA's optimisations are off,
 those that compare a driver with the loop, that check printed figures, or that run long. `--optimised` marks them all.
 """
 
+import gc
 import os
 import tempfile
 from importlib.metadata import version
@@ -18,9 +19,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 matplotlib.use("agg")
+# Tracing makes many short-lived objects, and collecting them as often as usual takes a twentieth of its time.
+gc.set_threshold(100_000)
 
-# Each of XLA's options, with its quickest value and its usual one.
-OPTIONS = {"xla_backend_optimization_level": (0, 3)}
+# Each of XLA's options, with its quickest value and its value in an optimised test.
+# Splitting a program between threads only costs time when every core has a test of its own.
+OPTIONS = {"xla_backend_optimization_level": (0, 3), "xla_cpu_parallel_codegen_split_count": (1, 1)}
 if version("jaxlib").startswith("0.10."):  # Later releases no longer have the older, quicker code generator.
     OPTIONS["xla_cpu_use_fusion_emitters"] = False, True
 QUICK_FLAGS = "".join(f" --{name}={str(quick).lower()}" for name, (quick, _) in OPTIONS.items())
@@ -36,6 +40,7 @@ def pytest_configure(config):
         return
     if not config.getoption("--optimised"):
         os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + QUICK_FLAGS
+    os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
     # The processes of one run share what they compile.
     cache = tempfile.TemporaryDirectory()
     config.add_cleanup(cache.cleanup)

@@ -141,6 +141,7 @@ def test_the_summary_of_one_click_an_arm_is_unsure_and_says_why():
     assert summary.note[0] == "its rows show no spread"
 
 
+@pytest.mark.optimised
 def test_plan_gives_a_range_and_says_when_the_log_cannot_tell(tmp_path, capsys):
     rng = np.random.default_rng(0)
     pd.DataFrame({"k": ["a", "b"] * 30, "r": rng.poisson([5, 5] * 30)}).to_csv(tmp_path / "log.csv")

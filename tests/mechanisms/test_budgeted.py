@@ -94,6 +94,7 @@ def test_thompson_knows_a_constant_reward():
     assert_like_the_oracle(problem, jb.BudgetedThompson(), 40, trials=4 * TRIALS)
 
 
+@pytest.mark.optimised
 def test_with_unit_costs_thompson_is_the_classical_rule():
     problem = jb.Problem(jb.Bernoulli([0.9, 0.8, 0.8, 0.7, 0.5, 0.5, 0.4, 0.3, 0.2, 0.1]))
     found = jb.regret(problem, jb.BudgetedThompson(), rounds=1000, trials=4000).records[0]

@@ -77,6 +77,7 @@ def test_bernoulli_pulls_are_independent_within_and_across_words_and_laws():
     assert_frequencies(np.bincount(flips @ 2 ** np.arange(8), minlength=256), np.where(patterns, p, 1 - p).prod(1))
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("mechanism", [jb.Uniform(), jb.RCB(alpha=1e9)], ids=repr)
 def test_extreme_probabilities(mechanism):
     problem = jb.Problem(jb.Bernoulli([0, 1, 1e-7]), jb.Bernoulli([1, 1, 1]))
