@@ -37,7 +37,7 @@ def budget(n):
 
 
 def sums(n):
-    """Real values, added pull by pull. Each arm has one value, but the engine takes it for a random law."""
+    """Real values, added pull by pull. Each arm has one value, but it is sampled as a random law."""
     law = jb.Discrete([0.1, 0.7], np.eye(2))
     runs = jb.simulate(jb.Problem(law, jb.Constant([1, 1])), jb.RCB(alpha=10**6), rounds=n, trials=1)
     pulls = np.asarray(runs.pulls, np.int64)

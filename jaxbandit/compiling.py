@@ -52,7 +52,10 @@ def _jitted(
     statics: tuple[tuple[str, Hashable], ...],
     signature: Hashable,
 ) -> Callable[..., Output]:
-    jitted = jax.jit(partial(function, **dict(statics)), donate_argnames=donate, compiler_options=dict(options))
+    # An input that is kept, though unused, still puts the outputs on its device.
+    jitted = jax.jit(
+        partial(function, **dict(statics)), donate_argnames=donate, keep_unused=True, compiler_options=dict(options)
+    )
     is_new = True
 
     def call(*arguments: PyTree) -> Output:

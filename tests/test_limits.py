@@ -40,7 +40,7 @@ def test_the_limit_is_accepted_and_one_more_refused(limit, attempt):
 
 @pytest.mark.parametrize("mechanism", [jb.Uniform(), jb.TopTwo()], ids=repr)
 def test_counts_are_exact_and_sums_right_at_four_hundred_million_rounds(mechanism):
-    """Each arm has one value, but the engine takes it for a random law."""
+    """Each arm has one value, but it is sampled as a random law."""
     law, rounds = jb.Discrete([0.1, 0.7], np.eye(2)), 4 * 10**8 + 1
     runs = jb.simulate(jb.Problem(law, law), mechanism, rounds=rounds, trials=16)
     pulls = np.asarray(runs.pulls, np.int64)

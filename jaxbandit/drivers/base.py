@@ -17,7 +17,7 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Amount
 from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.problems.laws import Laws
-from jaxbandit.pytree import PyTree, pytree
+from jaxbandit.pytree import PyTree, pytree, static
 from jaxbandit.scan.environment import is_binary
 from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.probe import Behaviour
@@ -47,6 +47,7 @@ class Driver:
     """Its fields are what it planned on the host. A scalar in its state must be the same for all swept values."""
 
     estimated_cost: Array  # of one trial
+    may_pause: bool = static(default=True, kw_only=True)  # If not, its fuel is endless and its state can be smaller.
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
@@ -74,7 +75,7 @@ class Driver:
     def start(self, loop: Loop) -> PyTree:
         raise NotImplementedError
 
-    def advance(self, loop: Loop, horizon: Array, state: PyTree, fuel: Array) -> tuple[PyTree, Array]:
+    def advance(self, loop: Loop, horizon_index: Array, state: PyTree, fuel: Array) -> tuple[PyTree, Array]:
         """Go on towards the horizon of this number. It has been reached if any fuel is left."""
         raise NotImplementedError
 
@@ -98,10 +99,10 @@ def steps_within(fuel: Array, cost: Array | float) -> Array:
     return jnp.clip(jnp.ceil(fuel / cost), 0, 2**30).astype(jnp.int32)
 
 
-def share(loop: Loop, mask: Array) -> Array:
+def mean_over_sweep(loop: Loop, values: Array) -> Array:
     """The share of marked trials, or the mean of a count, over the whole sweep. Under `vmap`, a loop whose condition
     differed between the swept values would copy all its state at every step."""
-    own = mask.astype(jnp.float32).mean()
+    own = values.astype(jnp.float32).mean()
     return own if loop.sweep_axis is None else lax.pmean(own, loop.sweep_axis)
 
 

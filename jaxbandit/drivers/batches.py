@@ -54,7 +54,7 @@ class Batches(Driver):
         sums, ok = lax.fori_loop(jnp.int32(0), loop.plan.warm_up, sweep, trial.sums), jnp.ones(loop.bits.shape, bool)
         return State(trial.state, sums, trial.last_arm, ok, loop.plan.warm_up * environment.arms, jnp.int32(0))
 
-    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+    def advance(self, loop: Loop, horizon_index: Array, state: State, fuel: Array) -> tuple[State, Array]:
         rounds = loop.stopping.rounds
 
         def batch(state: State, fuel: Array) -> tuple[State, Array]:

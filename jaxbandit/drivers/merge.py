@@ -49,7 +49,7 @@ class State(NamedTuple):
 
     own: PyTree  # the mechanism's state
     done: Front  # the committed pulls
-    ahead: Front  # a block further on each arm
+    ahead: Front | None  # a block further on each arm, kept in case a level is paused
     shared: Front | None  # after the level of the largest blocks, from which a later horizon goes on
     ok: Array  # [T]
     level: Array
@@ -88,10 +88,11 @@ class Merge(Driver):
         trial, environment, zero = loop.init(), loop.environment, jnp.int32(0)
         front = Front.at(loop.add_all(trial.sums, environment.draw(trial.sums, loop.bits, environment.every_arm, 1)))
         shared = front if len(self.commits) > 1 else None
-        return State(trial.state, front, front, shared, jnp.ones(loop.bits.shape, bool), zero, zero, zero)
+        ahead = front if self.may_pause else None
+        return State(trial.state, front, ahead, shared, jnp.ones(loop.bits.shape, bool), zero, zero, zero)
 
-    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
-        sizes, commits, arms = self.sizes[horizon], self.commits[horizon], loop.environment.arms
+    def advance(self, loop: Loop, horizon_index: Array, state: State, fuel: Array) -> tuple[State, Array]:
+        sizes, commits, arms = self.sizes[horizon_index], self.commits[horizon_index], loop.environment.arms
 
         def level(state: State, fuel: Array) -> tuple[State, Array]:
             size, state = sizes[state.level], self.begin_level(loop, state)
@@ -99,9 +100,8 @@ class Merge(Driver):
             look_ahead = partial(_look_ahead, loop, indices, self.is_aligned)
 
             pulls = jnp.minimum(size - state.looked, STRIDE * jnp.minimum(steps_within(fuel, STRIDE * arms), size))
-            ahead = look_ahead(
-                pulls, tree_where(state.looked == 0, state.done, state.ahead), loop.environment.every_arm
-            )
+            ahead = state.done if state.ahead is None else tree_where(state.looked == 0, state.done, state.ahead)
+            ahead = look_ahead(pulls, ahead, loop.environment.every_arm)
             looked, fuel = state.looked + pulls, fuel - pulls.astype(jnp.float32) * arms
 
             cost = (size + _commit_cost(arms)).astype(jnp.float32)
@@ -110,9 +110,10 @@ class Merge(Driver):
             committed, fuel = state.committed + count, fuel - count.astype(jnp.float32) * cost
 
             goes_on = committed < commits[state.level]
-            shared = state.shared and tree_where(size == self.largest, done, state.shared)
+            shared = None if state.shared is None else tree_where(size == self.largest, done, state.shared)
+            # A finished level moves on to the next, with both counters back at 0.
             place = state.level + ~goes_on, looked * goes_on, committed * goes_on
-            return State(state.own, done, ahead, shared, state.ok, *place), fuel
+            return State(state.own, done, ahead if self.may_pause else None, shared, state.ok, *place), fuel
 
         return while_fuelled(lambda state: commits[state.level] > 0, level, state, fuel)
 
@@ -128,7 +129,7 @@ class Merge(Driver):
 
 
 def _look_ahead(loop: Loop, indices: Indices, is_aligned: bool, pulls: Array, front: Front, arm: Array) -> Front:
-    """The front of `arm` after more `pulls`, which are whole strides or else fewer than one."""
+    """The front of `arm` after more `pulls`, which are whole strides or at most half of one."""
 
     def stride(count: int, wanted: Array | None, _: Array, front: Front) -> Front:
         """The next `count` pulls, or the first `wanted` of them."""

@@ -86,7 +86,7 @@ class Phases(Driver):
         shared, ok = trial.sums if self.shares_horizons else None, jnp.ones(loop.bits.shape, bool)
         return State(trial.state, trial.sums, shared, ok, zero, zero, kept)
 
-    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+    def advance(self, loop: Loop, horizon_index: Array, state: State, fuel: Array) -> tuple[State, Array]:
         if self.shares_horizons:
             state = state._replace(own=tree_where(state.phase == 0, loop.init().state, state.own))
         return self._stage(loop, loop.environment.every_arm, loop.plan.live[state.phase], state, fuel)
@@ -136,7 +136,7 @@ class Phases(Driver):
         stats, bits = loop.environment.stats(sums), loop.bits.on(streams.STEP).at(phase.number)
         task, is_over = loop.task(loop.stopping.start(loop.bits.shape)), made == wanted
         own = cast(ScheduledMechanism, loop.mechanism).end_phase(fresh_containers(state.own), stats, bits, phase, task)
-        shared = state.shared and tree_where(phase.number == 0, sums, state.shared)
+        shared = None if state.shared is None else tree_where(phase.number == 0, sums, state.shared)
         state = State(tree_where(is_over, own, state.own), sums, shared, ok, phase.number + is_over, made, state.kept)
         return state, fuel - _RANKING_COST * loop.top * len(arm)
 

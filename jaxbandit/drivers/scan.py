@@ -1,4 +1,4 @@
-"""The plain driver: the loop's own step, again and again. It runs any mechanism."""
+"""The `Scan` driver: the loop's own step, again and again. It runs any mechanism."""
 
 from typing import Self
 
@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.drivers.base import Driver, Setup, share, while_fuelled
+from jaxbandit.drivers.base import Driver, Setup, mean_over_sweep, while_fuelled
 from jaxbandit.kernels.posteriors import RETRY
 from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.pytree import PyTree, leaf, pytree
@@ -33,10 +33,10 @@ class Scan(Driver):
     def start(self, loop: Loop) -> PyTree:
         return loop.init()
 
-    def advance(self, loop: Loop, horizon: Array, state: PyTree, fuel: Array) -> tuple[PyTree, Array]:
+    def advance(self, loop: Loop, horizon_index: Array, state: PyTree, fuel: Array) -> tuple[PyTree, Array]:
         # Each trial ends in its own time, and waits there for the rest of the tile.
         return while_fuelled(
-            lambda trial: share(loop, loop.is_going(trial)) > 0,
+            lambda trial: mean_over_sweep(loop, loop.is_going(trial)) > 0,
             lambda trial, fuel: self.step(loop, trial, fuel),
             state,
             fuel,

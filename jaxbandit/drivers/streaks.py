@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.drivers.base import Setup, share
+from jaxbandit.drivers.base import Setup, mean_over_sweep
 from jaxbandit.drivers.indices import Indices
 from jaxbandit.drivers.scan import Scan
 from jaxbandit.drivers.turns import opening_sweep
@@ -64,7 +64,9 @@ class Streaks(Scan):
         streak = _streak(loop, trial, is_pulled, fuel - 2 * cost)
         trial = trial._replace(sums=put(trial.sums, trial.last_arm, streak.own), clock=streak.clock)
         # While the lead changes at nearly every pull, plain steps are quicker.
-        plain_steps = jnp.where(share(loop, streak.clock.rounds - made) < 2 * share(loop, is_pulled), _PLAIN_STEPS, 0)
+        plain_steps = jnp.where(
+            mean_over_sweep(loop, streak.clock.rounds - made) < 2 * mean_over_sweep(loop, is_pulled), _PLAIN_STEPS, 0
+        )
         trial = lax.fori_loop(0, plain_steps, lambda _, trial: loop.step(trial)[0], trial)
         return trial, streak.fuel - plain_steps.astype(jnp.float32) * cost
 
@@ -85,7 +87,7 @@ def _streak(loop: Loop, trial: TrialState, is_pulled: Array, fuel: Array) -> Str
     ceiling = over_arms.max(materialize(jnp.where(environment.every_arm == arm, LEAST, rivals)))
     ceiling = materialize(jnp.where(made < environment.arms, MOST, ceiling))
     # Once fewer trials than this are still in their streaks, starting afresh makes more pulls for the time.
-    enough = min(0.5, 25 / environment.arms) * share(loop, is_pulled)
+    enough = min(0.5, 25 / environment.arms) * mean_over_sweep(loop, is_pulled)
 
     def stride(streak: Streak) -> Streak:
         """Make a pull that is already granted and up to seven more. The one after those may be granted too."""
@@ -103,7 +105,7 @@ def _streak(loop: Loop, trial: TrialState, is_pulled: Array, fuel: Array) -> Str
         for place, (reward, cost) in enumerate(samples):
             own, clock = tree_where(place < count, (loop.add(own, reward, cost), clock.tick(cost)), (own, clock))
         is_granted = count > len(samples)
-        return Streak(own, clock, is_granted, share(loop, is_granted) > enough, streak.fuel - _STRIDE_COST)
+        return Streak(own, clock, is_granted, mean_over_sweep(loop, is_granted) > enough, streak.fuel - _STRIDE_COST)
 
     start = Streak(materialize(take(trial.sums, arm)), trial.clock, is_pulled, jnp.array(True), fuel)
     return lax.while_loop(lambda streak: streak.goes_on, stride, start)

@@ -11,10 +11,11 @@ from typing import NamedTuple, cast
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.drivers.base import Setup, share, while_fuelled
+from jaxbandit.drivers.base import Setup, mean_over_sweep, pull_cost, while_fuelled
 from jaxbandit.drivers.scan import Scan
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
+from jaxbandit.mechanisms.structure import declares
 from jaxbandit.mechanisms.turn_taking import TurnTakingMechanism
 from jaxbandit.pytree import pytree
 from jaxbandit.scan.environment import SufficientStats
@@ -26,7 +27,8 @@ Wanted = Callable[[Clock], Array]
 Pulls = Callable[[SufficientStats, Clock], tuple[SufficientStats, Clock, Array]]
 """Makes some pulls, and returns the sums, the clock, and what they cost."""
 
-_PULL_COST = 3
+# The fuel that a pull in bulk burns, between the costs of the cheapest law and the dearest.
+_PULL_COST = 2
 # The cost of a plain step that compares no arms, as when a mechanism never settles.
 _TURN_COST = 20
 
@@ -41,13 +43,14 @@ class State(NamedTuple):
 class Turns(Scan):
     @staticmethod
     def trial_cost(setup: Setup, step_cost: float) -> float:
-        return _PULL_COST * setup.expected_rounds + setup.arms * step_cost * len(setup.rounds)
+        last_sweep = setup.arms * (_TURN_COST if declares(setup.mechanism, "is_blind") else step_cost)
+        return pull_cost(setup.laws) * setup.expected_rounds + last_sweep * len(setup.rounds)
 
     def start(self, loop: Loop) -> State:
         trial = loop.init()
         return State(trial, trial, jnp.array(False))
 
-    def advance(self, loop: Loop, horizon: Array, state: State, fuel: Array) -> tuple[State, Array]:
+    def advance(self, loop: Loop, horizon_index: Array, state: State, fuel: Array) -> tuple[State, Array]:
         task = loop.task(state.swept.clock)
         reserve = task.budget - cast(TurnTakingMechanism, loop.mechanism).sweeps_until(task)
         swept = opening_sweep(loop, state.swept, jnp.array(True), reserve)
@@ -55,7 +58,7 @@ class Turns(Scan):
         # Fewer than a stride of single sweeps are left, which is too little to pause in.
         arrives = ~state.is_past_sweeps & (fuel > 0)
         near_end, _ = _sweeps(loop, swept, 1, lambda _: arrives, reserve, jnp.float32(jnp.inf))
-        trial, fuel = super().advance(loop, horizon, tree_where(arrives, near_end, state.trial), fuel)
+        trial, fuel = super().advance(loop, horizon_index, tree_where(arrives, near_end, state.trial), fuel)
         return State(swept, trial, state.is_past_sweeps | arrives), fuel
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
@@ -65,7 +68,7 @@ class Turns(Scan):
         fuel -= self.step_cost
         # Wait until all have settled, or each latecomer would make the whole tile go through the strides.
         going = loop.is_going(trial)
-        is_ready = going & (share(loop, going & (settled == choose.NO_ARM)) == 0)
+        is_ready = going & (mean_over_sweep(loop, going & (settled == choose.NO_ARM)) == 0)
         return _stay(loop, trial, jnp.maximum(settled, 0), is_ready, fuel)
 
     def finish(self, loop: Loop, state: State) -> Runs:
@@ -129,10 +132,10 @@ def _repeat(
         room = loop.stopping.room(clock) - reserve * (1 + 2**-18)
         fits = materialize(wanted(clock) & (spend < room) & (later.rounds < loop.stopping.rounds))
         sums, clock = tree_where(fits, (materialize(ahead), later), (sums, clock))
-        more = share(loop, fits & wanted(clock)) > 0
+        more = mean_over_sweep(loop, fits & wanted(clock)) > 0
         # The pass that finds nothing to do is free, or a call with little fuel might never get past it.
         return (sums, clock, more), fuel - more * jnp.float32(_PULL_COST * count)
 
-    more = share(loop, jnp.broadcast_to(wanted(clock), loop.bits.shape)) > 0
+    more = mean_over_sweep(loop, jnp.broadcast_to(wanted(clock), loop.bits.shape)) > 0
     (sums, clock, _), fuel = while_fuelled(lambda carry: carry[2], once, (sums, clock, more), fuel)
     return sums, clock, fuel

@@ -65,8 +65,10 @@ def error_probability(
     study = plan_study(problem, mechanisms, rounds, budget, baseline, top, driver)
     study.check(measure)
     result = estimator.estimate(study, measure, settings)
-    # The printed result says this too, but someone who reads only the table would take the 0 at its word.
-    flawless = {row.problem for row, figures in zip(result.rows, result.figures, strict=True) if not figures["error"]}
-    for trouble in filter(None, map(hidden_noise, flawless)):
-        warnings.warn(trouble, stacklevel=2)
+    # An error of 0 may only mean that a log has too few rows to show its noise. The table alone would not say so.
+    without_errors = {
+        row.problem for row, figures in zip(result.rows, result.figures, strict=True) if not figures["error"]
+    }
+    for message in filter(None, map(hidden_noise, without_errors)):
+        warnings.warn(message, stacklevel=2)
     return result

@@ -17,7 +17,7 @@ def common_tally(runs: HostRuns) -> Tally:
     arms = runs.pulls.shape[2]
     return {
         "trials": np.full(runs.choice.shape[:2], runs.choice.shape[2]),
-        "choices": bincount_last_axis(runs.choice, arms) if runs.several is None else runs.several.sum(-1),
+        "choices": bincount_last_axis(runs.choice, arms) if runs.top_mask is None else runs.top_mask.sum(-1),
         "pulls": runs.pulls.sum(-1, dtype=np.int64).astype(object),  # Trials × rounds can pass 2^63.
     }
 

@@ -77,7 +77,10 @@ class Bits:
         return replace(self, stream=stream)
 
     def fork(self, number: ArrayLike) -> "Bits":
-        """Independent bits for the same step. A mechanism may use the numbers from 1 to 250, and fork a fork."""
+        """Independent bits for the same step. A mechanism may use the numbers from 1 to 250, and fork a fork.
+
+        A first fork with the number 0 repeats these bits.
+        """
         if isinstance(number, int | np.integer) and not 0 <= number <= _LAST_FORK:
             raise ValueError(f"bits.fork takes a number from 1 to {_LAST_FORK}, not {number}; for more, fork a fork")
         if not self.is_forked:

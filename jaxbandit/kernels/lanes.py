@@ -1,6 +1,7 @@
 """Operations on a tile of trials, in the forms that XLA compiles well on a CPU."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import TypeVar
 
 import jax
@@ -34,8 +35,8 @@ def take(tree: Tree, arm: Array) -> Tree:
 
 
 def pick(tree: Tree, arm: Array) -> Tree:
-    """`take` from values that were just computed, kept apart from the arithmetic before and after it."""
-    return materialize(take(materialize(tree), arm))
+    """`take`, kept apart from the arithmetic that follows it."""
+    return materialize(take(tree, arm))
 
 
 def put(tree: Tree, arm: Array, entries: Tree) -> Tree:
@@ -58,6 +59,16 @@ def where_any(mask: Array, compute: Callable[[], Tree], old: Tree) -> Tree:
 def materialize_pair(first: Array, second: Array) -> Array:
     """Both arrays, materialized side by side on a last axis, so that the work which they share is done once."""
     return materialize(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))
+
+
+def arrays_computed_once(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """For a function that reads its array arguments several times: materialize them first."""
+
+    @wraps(function)
+    def with_stored(*arguments: object) -> Tree:
+        return function(*(materialize(one) if isinstance(one, Array) else one for one in arguments))
+
+    return with_stored
 
 
 @jax.jit

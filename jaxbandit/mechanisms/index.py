@@ -11,6 +11,7 @@ from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree
 
+# This lies above the last fork that a mechanism may name, and below the next stream.
 _STRAY_FORK = 252
 
 
@@ -19,7 +20,7 @@ class IndexMechanism(Mechanism):
 
     Set `local = True` if an arm's index reads only that arm's statistics and not `stats.t`. Its pulls can then be
     taken in blocks, with the same result and many times faster. If it does read `stats.t`, but never falls as
-    t grows, `grows_with_t = True` allows a smaller shortcut.
+    t grows, `grows_with_t = True` allows a smaller short cut.
 
     >>> class Optimist(IndexMechanism):
     ...     c: float = 1.0

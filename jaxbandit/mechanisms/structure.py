@@ -7,7 +7,7 @@ class Structure(Enum):
     """The shape of a step, which may let a driver make its pulls with less work."""
 
     PLAIN = auto()
-    """Nothing can be skipped, but its samples lead it and it runs to the horizon."""
+    """No pull can be skipped. Unlike a step with no declaration, it chooses by its samples and does not stop early."""
 
     LOCAL_INDEX = auto()
     """It pulls the largest index, which reads one arm's statistics alone."""

@@ -43,10 +43,8 @@ def run_jobs(
 def run_chunks(
     groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger
 ) -> list[list[Tally]]:
-    spans, pool = (
-        [ledger.missing(number, trials) for number in range(len(groups))],
-        ThreadPoolExecutor(settings.workers),
-    )
+    spans = [ledger.missing(number, trials) for number in range(len(groups))]
+    pool = ThreadPoolExecutor(settings.workers)
     sizes, pausing = plan_chunks(groups, len(trials), settings)
 
     def work(group: int, chunk: Chunk) -> Outcome[Chunk]:
@@ -59,7 +57,7 @@ def run_chunks(
     try:
         collect(_chunks(groups, sizes, pausing, spans, settings), submit, cost_left(groups, spans), ledger, settings)
     finally:
-        # A thread ends by itself within its turn, unless it is compiling. Ctrl-C must wait for neither.
+        # A thread ends by itself within a second, unless it is compiling. Ctrl-C must wait for neither.
         pool.shutdown(wait=False, cancel_futures=True)
     return ledger.tallies
 
@@ -141,14 +139,14 @@ def _chunk_size(group: Group, trials: int, settings: Settings, is_quick: bool) -
 def _chunks(
     groups: list[Group], sizes: list[int], pausing: set[type], spans: list[list[range]], settings: Settings
 ) -> Iterator[tuple[int, Chunk]]:
-    turns = itertools.cycle(range(len(settings.devices)))
+    device_numbers = itertools.cycle(range(len(settings.devices)))
 
     def of_group(number: int) -> Iterator[tuple[int, Chunk]]:
         size = sizes[number]
         runners = runners_for(groups[number], size, pausing, settings.seed, settings.devices)
         for span in spans[number]:
             for first in span[::size]:
-                yield number, Chunk(runners[next(turns)], Parcel(range(first, min(first + size, span.stop))))
+                yield number, Chunk(runners[next(device_numbers)], Parcel(range(first, min(first + size, span.stop))))
 
     queues = {number: of_group(number) for number in range(len(groups)) if spans[number]}
     # One chunk of each class of mechanism goes first, so that they compile side by side.

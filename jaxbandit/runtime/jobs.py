@@ -86,14 +86,14 @@ def make_jobs(
     horizons: list[Amount],
     top: int = 1,
     driver: str = "auto",
-    study: Hashable = None,
+    trace_token: Hashable = None,
 ) -> list[Job]:
     """Jobs that cover every point of the grid at every horizon. Whatever the mechanism refuses is raised here.
 
-    `study` is a token for one call of an estimator, within which a user's code is traced only once.
+    `trace_token` is a token for one call of an estimator, within which a user's code is traced only once.
     """
     problem.check_resolution()
-    grid, horizons, study = mechanism.grid(), sorted(set(horizons)), study or object()
+    grid, horizons, trace_token = mechanism.grid(), sorted(set(horizons)), trace_token or object()
     tasks = {horizon: host_task(problem, kind, horizon, top) for horizon in horizons}
     stoppings = {horizon: RULES[kind].of(problem, horizon) for horizon in horizons}
     prepared = {horizon: [point.prepare(problem, tasks[horizon]) for point in grid] for horizon in horizons}
@@ -106,7 +106,7 @@ def make_jobs(
         found, most = [], _MOST_IN_A_JOB // (len(shared) * problem.arms)
         for alike in _runs_of_equals(keys, most):
             point, plan, rules = points[alike.start], plans[alike.start], [stoppings[horizon] for horizon in shared]
-            behaviour = probe(point, problem, rules[0], plan[0], top, study)
+            behaviour = probe(point, problem, rules[0], plan[0], top, trace_token)
             rounds, expected = [tasks[h].rounds for h in shared], RULES[kind].expected_rounds(problem, shared[-1])
             structure = structure_of(point, problem, first)
             found.append(

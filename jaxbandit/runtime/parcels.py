@@ -16,7 +16,7 @@ import numpy as np
 
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.ledger import Ledger, Tally, add
-from jaxbandit.runtime.programs import Progress
+from jaxbandit.runtime.programs import TileState
 from jaxbandit.runtime.progress import progress_bar
 from jaxbandit.runtime.runner import Runner
 from jaxbandit.runtime.settings import Settings
@@ -35,7 +35,7 @@ class Notes(NamedTuple):
 
 TallyOf = Callable[[Job, HostRuns, Notes], Tally]
 
-_SECONDS_A_TURN = 0.5
+_SECONDS_AT_A_TIME = 0.5
 
 
 @dataclass
@@ -45,28 +45,30 @@ class Parcel:
     trials: range
     tallies: list[Tally] = field(default_factory=list)  # of the jobs that have finished it
     by_horizon: dict[float, np.ndarray] = field(default_factory=dict)
-    paused: Progress | None = None  # of the next job
+    paused: TileState | None = None  # of the next job
     cost: float = 0.0  # that the next job has had, for one trial
 
 
 class Outcome(NamedTuple, Generic[Sent]):
     done: range
     tallies: list[Tally]  # of each job, over those trials
-    cost: float  # of this turn's work
+    cost: float  # of the work that was just done
     rest: Sent | None
 
 
 def work_on(parcel: Parcel, runners: list[Runner], chunk_size: int, tally_of: TallyOf) -> Outcome[Parcel]:
-    """Run the jobs one after another on each chunk, until the parcel is done or its turn is over."""
+    """Run the jobs one after another on each chunk, until the parcel is done or its time is up."""
     first, tallies, worked = parcel.trials.start, list[Tally](), 0.0
-    deadline = time.monotonic() + _SECONDS_A_TURN
+    deadline = time.monotonic() + _SECONDS_AT_A_TIME
     is_first_call = True
     while parcel.trials and (is_first_call or time.monotonic() < deadline):
         is_first_call = False
         runner, chunk = runners[len(parcel.tallies)], parcel.trials[:chunk_size]
         runs, parcel.paused, cost = runner.call(chunk.start, parcel.paused)
-        cost = runner.job.estimated_cost if runs is not None else min(parcel.cost + cost, runner.job.estimated_cost)
-        worked, parcel.cost = worked + (cost - parcel.cost) * len(chunk), cost if runs is None else 0.0
+        # The progress bar counts estimated costs, so a job's calls must add up to its estimate.
+        so_far = runner.job.estimated_cost if runs is not None else min(parcel.cost + cost, runner.job.estimated_cost)
+        worked += (so_far - parcel.cost) * len(chunk)
+        parcel.cost = so_far if runs is None else 0.0
         if runs is None:
             continue
         wanted = jax.tree.map(itemgetter(np.s_[..., : len(chunk)]), runs)

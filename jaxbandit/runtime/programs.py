@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -25,10 +26,10 @@ _SWEEP_AXIS = "jaxbandit sweep"
 _REPORT_COST = 5
 
 
-class Progress(NamedTuple):
+class TileState(NamedTuple):
     """How far a tile has got."""
 
-    horizon: Array  # the number of the one that it is going towards
+    horizon_index: Array  # the number of the one that it is going towards
     state: PyTree  # the driver's
     runs: Runs  # [H, ..., T], right for the horizons that it has reached
 
@@ -46,37 +47,40 @@ class Program:
     top: int = static()
     digest: str = static()  # of a user's traced code, so that a changed global compiles a new program
 
-    def loop(self, mechanism: Mechanism, bits: Bits, horizon: Array | int) -> Loop:
-        stopping, plan = jax.tree.map(lambda leaf: leaf[horizon], (self.stoppings, self.plans))
+    def loop(self, mechanism: Mechanism, bits: Bits, horizon_index: Array | int) -> Loop:
+        stopping, plan = jax.tree.map(lambda leaf: leaf[horizon_index], (self.stoppings, self.plans))
         sweep_axis = _SWEEP_AXIS if self.values > 1 else None
         return Loop(mechanism, self.environment.for_trials(bits), stopping, plan, bits, self.top, sweep_axis)
 
-    def start(self, mechanism: Mechanism, bits: Bits) -> Progress:
+    def start(self, mechanism: Mechanism, bits: Bits) -> TileState:
         runs = Runs.zeros(len(self.stoppings.rounds), self.environment.arms, bits.shape, self.top)
-        return Progress(jnp.int32(0), self.driver.start(self.loop(mechanism, bits, 0)), runs)
+        return TileState(jnp.int32(0), self.driver.start(self.loop(mechanism, bits, 0)), runs)
 
-    def advance(self, mechanism: Mechanism, bits: Bits, progress: Progress, fuel: Array) -> tuple[Progress, Array]:
+    def advance(self, mechanism: Mechanism, bits: Bits, tile_state: TileState, fuel: Array) -> tuple[TileState, Array]:
         """Go on until the fuel runs out. If any is left, every horizon has been reached."""
         driver, horizons = self.driver, len(self.stoppings.rounds)
         if horizons == 1:
             loop = self.loop(mechanism, bits, 0)
-            state, fuel = driver.advance(loop, jnp.int32(0), progress.state, fuel)
+            state, fuel = driver.advance(loop, jnp.int32(0), tile_state.state, fuel)
             runs = jax.tree.map(lambda leaf: leaf[None], driver.finish(loop, state))
-            return Progress(progress.horizon, state, runs), fuel
+            return TileState(tile_state.horizon_index, state, runs), fuel
 
-        def to_next_horizon(progress: Progress, fuel: Array) -> tuple[Progress, Array]:
-            horizon = progress.horizon
-            loop = self.loop(mechanism, bits, horizon)
-            state, fuel = driver.advance(loop, horizon, progress.state, fuel)
-            runs = jax.tree.map(lambda old, new: old.at[horizon].set(new), progress.runs, driver.finish(loop, state))
+        def to_next_horizon(tile_state: TileState, fuel: Array) -> tuple[TileState, Array]:
+            horizon_index = tile_state.horizon_index
+            loop = self.loop(mechanism, bits, horizon_index)
+            state, fuel = driver.advance(loop, horizon_index, tile_state.state, fuel)
+            runs = jax.tree.map(
+                lambda old, new: old.at[horizon_index].set(new), tile_state.runs, driver.finish(loop, state)
+            )
             state = tree_where(fuel > 0, driver.rewind(loop, state), state)
-            return Progress(horizon + (fuel > 0), state, runs), fuel - _REPORT_COST * self.environment.arms
+            return TileState(horizon_index + (fuel > 0), state, runs), fuel - _REPORT_COST * self.environment.arms
 
-        return while_fuelled(lambda progress: progress.horizon < horizons, to_next_horizon, progress, fuel)
+        return while_fuelled(lambda tile_state: tile_state.horizon_index < horizons, to_next_horizon, tile_state, fuel)
 
 
 def run_whole(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> Runs:
     """`tiles` × `width` trials, from the trial number `first` = (high word, low word), as [tiles, V, H, ..., T]."""
+    program = replace(program, driver=replace(program.driver, may_pause=False))
 
     def run_tile(bits: Bits) -> Runs:
         def run(mechanism: Mechanism) -> Runs:
@@ -88,31 +92,33 @@ def run_whole(program: Program, seed: Array, first: Array, *, tiles: int, width:
     return lax.map(lambda tile: run_tile(_bits(seed, first, tile, width)), jnp.arange(tiles, dtype=jnp.uint32))
 
 
-def start(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> Progress:
+def start(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> TileState:
     """The same trials before any work. Arrays have an axis for the tiles, and then one for the values if several."""
 
-    def start_tile(tile: Array) -> Progress:
-        progress = _for_each_value(program, lambda mechanism: program.start(mechanism, _bits(seed, first, tile, width)))
+    def start_tile(tile: Array) -> TileState:
+        tile_state = _for_each_value(
+            program, lambda mechanism: program.start(mechanism, _bits(seed, first, tile, width))
+        )
         # The values share each scalar, which keeps the drivers' loops in step.
-        return jax.tree.map(lambda leaf: leaf[0] if program.values > 1 and leaf.ndim == 1 else leaf, progress)
+        return jax.tree.map(lambda leaf: leaf[0] if program.values > 1 and leaf.ndim == 1 else leaf, tile_state)
 
     return _strongly_typed(lax.map(start_tile, jnp.arange(tiles, dtype=jnp.uint32)))
 
 
 def resume(
-    program: Program, seed: Array, first: Array, progress: Progress, fuel: Array, *, tiles: int, width: int
-) -> tuple[Progress, Array]:
+    program: Program, seed: Array, first: Array, tile_state: TileState, fuel: Array, *, tiles: int, width: int
+) -> tuple[TileState, Array]:
     """Give each tile this much fuel. Also returns the least that any has left: above 0 once all have finished."""
 
-    def resume_tile(tile: Array, progress: Progress) -> tuple[Progress, Array]:
-        def run(mechanism: Mechanism, progress: Progress) -> tuple[Progress, Array]:
-            return program.advance(mechanism, _bits(seed, first, tile, width), progress, fuel)
+    def resume_tile(tile: Array, tile_state: TileState) -> tuple[TileState, Array]:
+        def run(mechanism: Mechanism, tile_state: TileState) -> tuple[TileState, Array]:
+            return program.advance(mechanism, _bits(seed, first, tile, width), tile_state, fuel)
 
-        axes = jax.tree.map(lambda leaf: 0 if leaf.ndim else None, progress)
-        return _for_each_value(program, run, (progress,), (axes,), out_axes=(axes, None))
+        axes = jax.tree.map(lambda leaf: 0 if leaf.ndim else None, tile_state)
+        return _for_each_value(program, run, (tile_state,), (axes,), out_axes=(axes, None))
 
-    progress, left = lax.map(lambda both: resume_tile(*both), (jnp.arange(tiles, dtype=jnp.uint32), progress))
-    return _strongly_typed(progress), left.min()
+    tile_state, left = lax.map(lambda both: resume_tile(*both), (jnp.arange(tiles, dtype=jnp.uint32), tile_state))
+    return _strongly_typed(tile_state), left.min()
 
 
 def _bits(seed: Array, first: Array, tile: Array, width: int) -> Bits:
@@ -129,6 +135,6 @@ def _for_each_value(
     return jax.vmap(run, (0, *axes), out_axes, _SWEEP_AXIS, program.values)(program.mechanisms, *others)
 
 
-def _strongly_typed(progress: Progress) -> Progress:
+def _strongly_typed(tile_state: TileState) -> TileState:
     """A weak type that came and went between calls would compile the program again."""
-    return jax.tree.map(lambda leaf: lax.convert_element_type(leaf, leaf.dtype), progress)
+    return jax.tree.map(lambda leaf: lax.convert_element_type(leaf, leaf.dtype), tile_state)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxbandit.compiling import compiled
 from jaxbandit.runtime import programs
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.programs import Program, Progress
+from jaxbandit.runtime.programs import Program, TileState
 from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, least_fuel, tiling
 from jaxbandit.scan.runs import HostRuns, Runs
 
@@ -22,7 +22,7 @@ _GROWTH = 4
 
 class Called(NamedTuple):
     runs: HostRuns | None  # if the trials have ended
-    paused: Progress | None  # if they have not
+    paused: TileState | None  # if they have not
     cost: float  # of this call, for one trial at all the values
 
 
@@ -35,15 +35,15 @@ class Runner:
         platform, (tiles, width) = device.platform, tiling(job, device.platform, trials)
         if pauses:
             self.start = compiled(programs.start, program, platform, tiles=tiles, width=width)
-            self.resume = compiled(programs.resume, program, platform, donate="progress", tiles=tiles, width=width)
+            self.resume = compiled(programs.resume, program, platform, donate="tile_state", tiles=tiles, width=width)
         else:
             self.run_whole = compiled(programs.run_whole, program, platform, tiles=tiles, width=width)
         self.usual_fuel = cost_of_a_call(platform) / (tiles * lanes_of(width * len(job.points), platform))
         # Nothing is known of the speed of a user's code, so that starts from one step a call.
         self.least_fuel = least_fuel(job) if job.is_built_in else job.problem.arms
-        self.fuel = max(self.usual_fuel * _FIRST_SHARE * job.is_built_in, self.least_fuel)
+        self.fuel = max(self.usual_fuel * _FIRST_SHARE if job.is_built_in else 0, self.least_fuel)
 
-    def call(self, first: int, paused: Progress | None) -> Called:
+    def call(self, first: int, paused: TileState | None) -> Called:
         """Work on the chunk that begins with the trial `first`, from where it was `paused` if it was."""
         inputs = self.program, self.seed, np.array(divmod(first, 2**32), np.uint32)
         # The caller's setting may be local to its thread.
@@ -51,14 +51,14 @@ class Runner:
             if not self.pauses:
                 return Called(_by_trial(self.run_whole(*inputs)), None, self.job.estimated_cost)
             fuel, began = np.float32(self.fuel), time.perf_counter()
-            progress = jax.device_put(self.start(*inputs) if paused is None else paused, self.device)
-            progress, left = self.resume(*inputs, progress, fuel)
+            tile_state = self.start(*inputs) if paused is None else jax.device_put(paused, self.device)
+            tile_state, left = self.resume(*inputs, tile_state, fuel)
         burnt = float(fuel) - float(left)
         cost, seconds = burnt * len(self.job.points), time.perf_counter() - began
         if float(left) <= 0:
             self._pace(float(fuel), burnt / seconds)
-            return Called(None, progress, cost)
-        runs = jax.device_get(progress.runs)
+            return Called(None, tile_state, cost)
+        runs = jax.device_get(tile_state.runs)
         return Called(
             _by_trial(runs if len(self.job.points) > 1 else jax.tree.map(lambda x: x[:, None], runs)), None, cost
         )

@@ -1,6 +1,6 @@
 """The loop that defines what a mechanism does: a pure step that makes one pull in each trial of a tile.
 
-`jb.loop` hands this step to `lax.scan`. Every driver must end a trial as this step would.
+`jb.loop`, in `trial.py`, hands this step to `lax.scan`. Every driver must end a trial as this step would.
 """
 
 from dataclasses import replace
@@ -143,16 +143,16 @@ class Loop:
     def report(self, state: PyTree, sums: SufficientStats, ok: Array) -> Runs:
         """The mechanism's recommendation, and the sums in the user's units."""
         stats = self.environment.stats(sums, sums.pulls.sum(0, dtype=jnp.int32) + 1)
-        state, bits, several = fresh_containers(state), self.bits.on(streams.RECOMMEND), None
+        state, bits, top_mask = fresh_containers(state), self.bits.on(streams.RECOMMEND), None
         if self.top == 1:
             named = self.mechanism.recommend(state, stats, bits)
             choice = contract.checked_arm(self.mechanism, "recommend", named, bits)
         else:
-            several = self.mechanism.recommend_top(state, stats, bits, self.top)
-            choice = choose.best(stats.ratio, self.bits.on(streams.BEST_OF_SEVERAL), among=several)
+            top_mask = self.mechanism.recommend_top(state, stats, bits, self.top)
+            choice = choose.best(stats.ratio, self.bits.on(streams.BEST_OF_SEVERAL), among=top_mask)
         ok = ok & (choice >= 0) & (choice < self.environment.arms)
         reward_scale, cost_scale = self.environment.scales
-        return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale, several)
+        return Runs(choice, ok, sums.pulls, stats.reward_sum * reward_scale, stats.cost_sum * cost_scale, top_mask)
 
     def _observed(self, trial: TrialState, reward: Array, cost: Array) -> PyTree:
         """The mechanism's state after a pull that `trial` already counts."""

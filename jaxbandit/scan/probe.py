@@ -21,7 +21,7 @@ from jaxbandit.pytree import PyTree, fresh_containers
 from jaxbandit.scan import contract
 from jaxbandit.scan.stopping import StoppingRule
 
-# The width of the tile that is traced. Few problems have this many arms, so a mix-up of the two axes shows.
+# The width of the tile that is traced. Few problems have exactly this many arms, so a mix-up of the two axes shows.
 _TRIALS = 17
 
 
@@ -36,14 +36,14 @@ class Behaviour(NamedTuple):
 
 
 def probe(
-    mechanism: Mechanism, problem: Problem, stopping: StoppingRule, plan: PyTree, top: int, study: Hashable = None
+    mechanism: Mechanism, problem: Problem, stopping: StoppingRule, plan: PyTree, top: int, trace_token: Hashable = None
 ) -> Behaviour:
-    """A user's code may read globals, which may change. It is therefore traced again for each call, or if `study` is
-    a token that stands for one call of an estimator, once for each."""
+    """A user's code may read globals, which may change. So it is traced again each time, or once for each
+    `trace_token`, which stands for one call of an estimator."""
     leaves, tree = jax.tree.flatten((mechanism.unchecked_replace(label=None), stopping, plan))
     shapes = tuple((jnp.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
     is_random = problem.reward.is_random, problem.cost.is_random
-    token = None if is_built_in(type(mechanism)) else study or object()
+    token = None if is_built_in(type(mechanism)) else trace_token or object()
     return _probe(tree, shapes, problem.arms, is_random, top, token)
 
 

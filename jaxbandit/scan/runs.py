@@ -21,20 +21,20 @@ class Runs(NamedTuple):
     """[trials, arms]"""
     cost_sum: Array
     """[trials, arms]"""
-    several: Array | None = None
+    top_mask: Array | None = None
     """`chosen`, if more than one arm was to be named."""
 
     @staticmethod
     def zeros(horizons: int, arms: int, tile: tuple[int, ...], top: int) -> "Runs":
         """Room for a tile's runs at each horizon, with the arm axis before the trials."""
         by_trial, by_arm = jnp.zeros((horizons, *tile), jnp.int32), jnp.zeros((horizons, arms, *tile), jnp.int32)
-        sums, several = by_arm.astype(jnp.float32), by_arm.astype(bool) if top > 1 else None
-        return Runs(by_trial, by_trial.astype(bool), by_arm, sums, sums, several)
+        sums, top_mask = by_arm.astype(jnp.float32), by_arm.astype(bool) if top > 1 else None
+        return Runs(by_trial, by_trial.astype(bool), by_arm, sums, sums, top_mask)
 
     @property
     def chosen(self) -> Array:
         """[trials, arms]: true for each arm that the mechanism named."""
-        return self.choice[..., None] == jnp.arange(self.pulls.shape[-1]) if self.several is None else self.several
+        return self.choice[..., None] == jnp.arange(self.pulls.shape[-1]) if self.top_mask is None else self.top_mask
 
 
 class HostRuns(NamedTuple):
@@ -45,4 +45,4 @@ class HostRuns(NamedTuple):
     pulls: NDArray[np.int32]  # [V, H, K, trials]
     reward_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
     cost_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
-    several: NDArray[np.bool_] | None  # [V, H, K, trials]: the arms named, if more than one was to be
+    top_mask: NDArray[np.bool_] | None  # [V, H, K, trials]: the arms named, if more than one was to be

@@ -7,4 +7,5 @@ from jaxbandit.kernels.bits import FORKS
 
 PHASE_SUMS, PROPOSAL, RECOMMEND = 1, 2, 3
 INIT, STEP, OBSERVE = FORKS, 2 * FORKS, 3 * FORKS
+# This lies above the last fork that `recommend_top` may name, and below the next stream.
 BEST_OF_SEVERAL = RECOMMEND + 251

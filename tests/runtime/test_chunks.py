@@ -168,7 +168,7 @@ def test_the_progress_bar_moves_within_one_trial(monkeypatch):
         yield lambda amount: shares.append(amount / total)
 
     monkeypatch.setattr("jaxbandit.runtime.parcels.progress_bar", bar)
-    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_A_TURN", 0)
+    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_AT_A_TIME", 0)
     monkeypatch.setattr("jaxbandit.runtime.tiling._COST_OF_A_CALL", 1e5)
     jb.error_probability(TINY, Clockwork(), rounds=2000, trials=1)
     assert min(shares) > 0 and max(shares) < 0.1 and sum(shares) == pytest.approx(1)

@@ -55,7 +55,7 @@ def test_paused_trials_that_travel_to_an_executor_and_back_give_the_same_table(m
     mechanisms, options = [Clockwork(), jb.MUCB()], {"rounds": [50, 400], "trials": 32, "baseline": "Clockwork"}
     expected = jb.regret(TINY, mechanisms, workers=1, **options)
     monkeypatch.setattr("jaxbandit.runtime.tiling._COST_OF_A_CALL", 1e5)
-    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_A_TURN", 0)
+    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_AT_A_TIME", 0)
     with ThreadPoolExecutor(1) as executor:
         for where in ({}, {"executor": executor}):
             assert jb.regret(TINY, mechanisms, workers=1, **options, **where).records == expected.records

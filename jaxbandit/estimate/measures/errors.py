@@ -28,11 +28,11 @@ class Errors(Measure):
         return bool(problem.correct(self.tolerance).all())
 
     def values(self, problem: Problem, runs: HostRuns) -> np.ndarray:
-        if runs.several is None:
+        if runs.top_mask is None:
             return (~problem.correct(self.tolerance)).astype(np.int8)[runs.choice]
         # A set is right if no arm outside it is better than the worst inside.
         ratios = problem.ratios[:, None]
-        worst, passed_over = np.where(runs.several, ratios, np.inf).min(2), np.where(runs.several, 0, ratios).max(2)
+        worst, passed_over = np.where(runs.top_mask, ratios, np.inf).min(2), np.where(runs.top_mask, 0, ratios).max(2)
         return (worst < passed_over * (1 - self.tolerance - SAME_RATIO)).astype(np.int8)
 
     def tally(self, problem: Problem, runs: HostRuns) -> Tally:

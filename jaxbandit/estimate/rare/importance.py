@@ -101,7 +101,7 @@ def _weigh(row: Row, study: Study, measure: Errors, settings: Settings, untilted
     model = ArmModel(factors(problem), correct, mean_pulls(untilted))
     quiet = replace(settings, progress=False)
     proposal = pilots.propose(job, model, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)
-    tilted = job.on(proposal.mixture.variants(problem, model.parts))
+    tilted = job.on(proposal.mixture.proposal_mixture(problem, model.parts))
 
     def tally_of(job: Job, runs: HostRuns, chunk: object) -> Tally:
         evidence, named = pilots.failures_in(problem, model, runs)

@@ -38,7 +38,7 @@ class Mixture(NamedTuple):
         shares, theta = self._components()
         return special.logsumexp(np.log(shares) + log_ratios(parts, theta, evidence), axis=1)
 
-    def variants(self, problem: Problem, parts: list[Factor]) -> ProposalMixture:
+    def proposal_mixture(self, problem: Problem, parts: list[Factor]) -> ProposalMixture:
         """The laws to draw from, whose arms are the K arms of each component in turn."""
         shares, theta = self._components()
         # Paired laws have one factor between them, which is then both the first and the last.

@@ -81,7 +81,7 @@ class _Pool:
             return {"chunks": np.ones(1)}
 
         found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}
-        tilted = self.job.on(mixture.variants(self.job.problem, self.model.parts))
+        tilted = self.job.on(mixture.proposal_mixture(self.job.problem, self.model.parts))
         run_jobs([[tilted]], range(self.next_trial, self.next_trial + count), self.settings, found_in)
         self.next_trial += count
         # Chunks end in any order, which must change no figure.

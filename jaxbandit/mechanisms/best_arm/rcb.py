@@ -1,4 +1,8 @@
-"""Ratio confidence bound: Algorithm 3 of Xia et al. (2016), with the degenerate cases of its section 6."""
+"""Ratio confidence bound: Algorithm 3 of Xia et al. (2016), with the degenerate cases of its section 6.
+
+`index` is lines 3 to 7 of the algorithm. Line 1, a pull of each arm, is in `IndexMechanism.step`, and line 8, naming
+the best plain ratio, is `Mechanism.recommend`.
+"""
 
 import math
 from dataclasses import replace
@@ -21,9 +25,11 @@ _URGENT = 1e37
 class RCB(IndexMechanism):
     """Pulls the arm with the highest confidence bound on its ratio.
 
-    After n pulls with mean reward r and mean cost c, that bound is (r + √(α/n)) / (c − √(α/n)). While any arm's
-    denominator is 0 or less, it pulls the least pulled of those. A `Constant` reward or cost gets no radius.
-    Give `alpha` itself, or `eta` for α = η·rounds/H1, which uses the problem's true H1.
+    After n pulls of an arm (the paper's T_i) with mean reward r and mean cost c, that bound is
+    (r + √(α/n)) / (c − √(α/n)). While any arm's denominator is 0 or less, it pulls the least pulled of those.
+    A `Constant` reward or cost gets no radius. Ties follow one random order of the arms for the whole trial.
+
+    Give `alpha` itself, or `eta` for α = η·rounds/H1, which uses the problem's true hardness H1. With neither, η is 16.
 
     >>> RCB(), RCB(alpha=[0.5, 2])
     (RCB(eta=16.0), RCB(alpha=[0.5, 2.0]))
@@ -70,4 +76,5 @@ class RCB(IndexMechanism):
         radius = jnp.sqrt(self.alpha * stats.pulls)
         reward = stats.reward_sum + radius if stats.reward_is_random else stats.reward_sum
         cost = stats.cost_sum - radius if stats.cost_is_random else stats.cost_sum
+        # Lines 4 and 5: an arm with no positive bound on its cost scores _URGENT / n, so the least pulled goes first.
         return jnp.where(cost <= 0, _URGENT, reward) / jnp.where(cost <= 0, stats.pulls, cost)

@@ -6,7 +6,7 @@ from jax import Array
 from jaxbandit import checks
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.kernels.lanes import pick, where_any
+from jaxbandit.kernels.lanes import arrays_computed_once, pick, where_any
 from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.pytree import PyTree
@@ -21,6 +21,7 @@ def unless_unknown(arm: Array, known: Array, stats: Stats, bits: Bits, task: Tas
     return where_any(over_arms.any(waiting), lambda: choose.best(-stats.pulls, bits.fork(2), among=waiting), arm)
 
 
+@arrays_computed_once
 def leader_or_challenger(q: Array, v: Array, n: Array, bits: Bits, caution: float = 1, lean: float = 1) -> Array:
     """The arm to pull, given each arm's log ratio q, the variance v of one sample's q, and its pulls n.
 

@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits, bernoulli
-from jaxbandit.kernels.lanes import pick
+from jaxbandit.kernels.lanes import arrays_computed_once, pick
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism, checked_index, or_stray, safe_divide
 from jaxbandit.mechanisms.stats import Stats, Task, affordable
@@ -64,6 +64,29 @@ class Packing(NamedTuple):
     picked: Array  # [T]
 
 
+@arrays_computed_once
+def drawn_from_packing(score: Array, cost: Array, stats: Stats, bits: Bits, task: Task) -> Array:
+    """Pack the budget left by falling `score`, and draw an arm in proportion to its copies."""
+    cheapest = over_arms.min(cost)
+
+    def pack_next(packed: Packing) -> Packing:
+        left, own_bits = packed.left, bits.fork(packed.turn)
+        arm = choose.best(score, own_bits, among=cost <= left)
+        each = pick(cost, jnp.maximum(arm, 0))
+        copies = jnp.where(left >= cheapest, jnp.maximum(jnp.floor(left / each), 1), 0)
+        # Keeping each newcomer with its share of the copies so far picks every arm in proportion.
+        is_picked = bernoulli(own_bits.words()[1], copies / (packed.copies + copies))
+        # In exact arithmetic the rest is below both of these bounds. Rounding must not let the arm in again.
+        rest = jnp.clip(left - copies * each, 0, jnp.minimum(left / 2, each * (1 - 2**-22)))
+        left, picked = jnp.where(copies > 0, rest, -1), jnp.where(is_picked, arm, packed.picked)
+        return Packing(packed.turn + 1, left, packed.copies + copies, picked)
+
+    # An arm that is unpulled, or free so far, is infinitely dense and would take every copy.
+    left = jnp.where(over_arms.any(affordable(stats, task) & (score == jnp.inf)), -1, task.left)
+    empty = Packing(jnp.int32(1), left, jnp.zeros_like(left), best_affordable(score, stats, bits, task))
+    return lax.while_loop(lambda packed: (packed.left >= cheapest).any(), pack_next, empty).picked
+
+
 class KUBE(Mechanism):
     """Packs the budget left with the densest arms, and pulls an arm in proportion to its copies there.
 
@@ -74,25 +97,7 @@ class KUBE(Mechanism):
     plans_by = "budget"
 
     def step(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
-        cost, score = stats.cost_mean, density(stats)
-        cheapest = over_arms.min(cost)
-
-        def pack_next(packed: Packing) -> Packing:
-            left, own_bits = packed.left, bits.fork(packed.turn)
-            arm = choose.best(score, own_bits, among=cost <= left)
-            each = pick(cost, jnp.maximum(arm, 0))
-            copies = jnp.where(left >= cheapest, jnp.maximum(jnp.floor(left / each), 1), 0)
-            # Keeping each newcomer with its share of the copies so far picks every arm in proportion.
-            is_picked = bernoulli(own_bits.words()[1], copies / (packed.copies + copies))
-            # In exact arithmetic the rest is below both of these bounds. Rounding must not let the arm in again.
-            rest = jnp.clip(left - copies * each, 0, jnp.minimum(left / 2, each * (1 - 2**-22)))
-            left, picked = jnp.where(copies > 0, rest, -1), jnp.where(is_picked, arm, packed.picked)
-            return Packing(packed.turn + 1, left, packed.copies + copies, picked)
-
-        # An arm that is unpulled, or free so far, is infinitely dense and would take every copy.
-        left = jnp.where(over_arms.any(affordable(stats, task) & (score == jnp.inf)), -1, task.left)
-        empty = Packing(jnp.int32(1), left, jnp.zeros_like(left), best_affordable(score, stats, bits, task))
-        return state, lax.while_loop(lambda packed: (packed.left >= cheapest).any(), pack_next, empty).picked
+        return state, drawn_from_packing(density(stats), stats.cost_mean, stats, bits, task)
 
     def step_structure(self, problem: Problem, task: Task) -> Structure | None:
         return Structure.PLAIN
