@@ -8,7 +8,7 @@ Fuel and costs are for one trial, in units of one Bernoulli pull of the block me
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -49,6 +49,12 @@ class Driver:
     estimated_cost: Array  # of one trial
     may_pause: bool = static(default=True, kw_only=True)  # If not, its fuel is endless and its state can be smaller.
 
+    fewest_lanes: ClassVar[int] = 96
+    """The narrowest tile that is worth running on a CPU, however many arms there are."""
+
+    calls_without_pausing: ClassVar[int] = 1
+    """A run that is estimated to take at most this many calls is made in one."""
+
     @classmethod
     def plan(cls, setup: Setup) -> Self:
         raise NotImplementedError
@@ -61,11 +67,6 @@ class Driver:
     def with_tables(self, setup: Setup) -> Self:
         """Large tables are built apart from `plan`, so that a study holds those of one job at a time."""
         return self
-
-    @property
-    def fewest_lanes(self) -> int:
-        """The narrowest tile that is worth running on a CPU, however many arms there are."""
-        return 96
 
     @property
     def draws_sums_at_once(self) -> bool:

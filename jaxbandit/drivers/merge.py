@@ -64,6 +64,11 @@ class Merge(Driver):
     largest: Array  # the size of block with which each horizon goes on from the one before
     is_aligned: bool = static()  # whether every block begins where a stride does
 
+    # It touches one arm at a time, so the others need not be in the cache.
+    fewest_lanes = 160
+    # Its work is known beforehand, and its large state is dear to copy.
+    calls_without_pausing = 2
+
     @classmethod
     def plan(cls, setup: Setup) -> Self:
         sizes, commits, cost = plan_levels(setup.arms, np.array(setup.rounds) - setup.arms)
@@ -71,11 +76,6 @@ class Merge(Driver):
         return cls(
             leaf(cost * pull_cost(setup.laws), np.float32), sizes_of, commits_of, leaf(sizes[0]), is_aligned=True
         )
-
-    @property
-    def fewest_lanes(self) -> int:
-        # It touches one arm at a time, so the others need not be in the cache.
-        return 160
 
     def rule(self, loop: Loop, own: PyTree) -> tuple[Indices, Array]:
         """The index to follow, and the order [K, T] that breaks its ties."""

@@ -64,4 +64,4 @@ def least_fuel(job: Job) -> int:
 def must_pause(job: Job, platform: str, trials: int) -> bool:
     """Whether so many trials could be too long for one call. Nothing is known of the speed of a user's code."""
     fuel = max(cost_of_a_call(platform) / lanes_of(trials * len(job.points), platform), least_fuel(job))
-    return float(job.driver.estimated_cost) > fuel or not job.is_built_in
+    return float(job.driver.estimated_cost) > fuel * job.driver.calls_without_pausing or not job.is_built_in
