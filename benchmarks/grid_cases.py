@@ -92,7 +92,11 @@ GRID = [
     Case("rcb", rounds=2000, feature="sweep", trials=1000),
     Case("rcb", arms=200, feature="sweep", trials=100),
     *(Case(spec, feature="simulate") for spec in ("rcb", "se")),
-    *(Case(spec, feature="importance", trials=10**5) for spec in ("rcb", "se")),
+    # The horizons are long enough for a rare error, since a common one would be counted plainly.
+    *(
+        Case(spec, rounds=rounds, feature="importance", trials=10**5)
+        for spec, rounds in [("rcb", 10**5), ("se", 300_000)]
+    ),
     Case("rcb", rounds=3000, feature="tune"),
     *(Case(spec, feature="plan") for spec in ("se", "auto")),
     Case("rcb", feature="cli", trials=10**6),

@@ -22,7 +22,7 @@ from jaxbandit.scan.runs import HostRuns
 # Output values in one chunk, whatever `chunk_size` says.
 _MAX_OUTPUTS = 2**24
 # In the drivers' units: a tile so quick that the call is much of its cost. A chunk then has this many tiles.
-_QUICK, _MOST_TILES = 5e6, 8
+_QUICK, _MOST_TILES = 5e6, 16
 
 Group = list[Job]
 """Jobs that run one after another on each chunk, so that their trials can be paired."""

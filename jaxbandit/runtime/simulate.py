@@ -69,7 +69,7 @@ def simulate(
 
     by_horizon: dict[Amount, list[Runs]] = {horizon: [] for horizon in horizons}
     for job in jobs:
-        runs = _in_one_call(job, seed_word, trials) if is_traced else joined(_in_chunks(job, int(seed_word), trials), 2)
+        runs = _in_one_call(job, seed_word, trials) if is_traced else _in_chunks(job, int(seed_word), trials)
         for h, horizon in enumerate(job.horizons):
             by_horizon[horizon].append(jax.tree.map(itemgetter(np.s_[:, h : h + 1]), runs))
     runs = joined([joined(by_horizon[horizon], 0) for horizon in horizons], 1)
@@ -77,17 +77,28 @@ def simulate(
     return jax.device_put(jax.tree.map(itemgetter(axes), runs))
 
 
-def _in_chunks(job: Job, seed: int, trials: int) -> list[Runs]:
-    """NumPy arrays [V, H, trials, ...] for each chunk."""
-    found: dict[int, Runs] = {}
+def _in_chunks(job: Job, seed: int, trials: int) -> Runs:
+    """NumPy arrays [V, H, trials, ...], which the threads fill in."""
+    horizons, values = len(job.horizons), len(job.points)
+    by_trial, by_arm = (values, horizons, trials), (values, horizons, job.problem.arms, trials)
+    found = HostRuns(
+        choice=np.empty(by_trial, np.int32),
+        ok=np.empty(by_trial, bool),
+        pulls=np.empty(by_arm, np.int32),
+        reward_sum=np.empty(by_arm, np.float32),
+        cost_sum=np.empty(by_arm, np.float32),
+        top_mask=np.empty(by_arm, bool) if job.top > 1 else None,
+    )
 
     def keep(job: Job, runs: HostRuns, notes: Notes) -> Tally:
-        found[notes.first] = Runs(*jax.tree.map(lambda leaf: np.moveaxis(leaf, -1, 2), runs))
+        for whole, part in zip(jax.tree.leaves(found), jax.tree.leaves(runs), strict=True):
+            whole[..., notes.first : notes.first + part.shape[-1]] = part
         return {}
 
     workers = 1 if trials * job.estimated_cost < _WORTH_SHARING else None
     run_chunks([[job]], range(trials), Settings.checked(trials, seed, None, workers, False), keep, Ledger(1))
-    return [found[first] for first in sorted(found)]
+    # These are only views, which JAX rearranges faster than NumPy would.
+    return Runs(*jax.tree.map(lambda leaf: np.moveaxis(leaf, -1, 2), found))
 
 
 def _in_one_call(job: Job, seed: Array | np.uint32, trials: int) -> Runs:
