@@ -1,7 +1,7 @@
 """Settings for every test.
 
 Nearly all of the tests' time goes to compiling. So XLA's optimisations are off, except in the tests marked `optimised`:
-those that compare a driver with the loop, that check printed figures, or that run long. `--optimised` marks them all.
+the main comparisons of drivers with the loop, and those that check recorded figures, or that run long. `--optimised` marks them all.
 """
 
 import gc

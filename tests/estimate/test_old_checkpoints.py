@@ -29,6 +29,7 @@ def assert_refused(path, words, name, **changes):
     assert path.read_bytes() == before
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(("name", "version"), [("error", 1), ("regret", 1), ("cents", 1), ("error", 2), ("regret", 2)])
 def test_it_resumes_to_the_table_of_a_fresh_run(old, name, version):
     path, options = old(name, version), {"problem": cents(scale=1)} if name == "cents" else {}
