@@ -1,7 +1,8 @@
 """Settings for every test.
 
 Nearly all of the tests' time goes to compiling. So XLA's optimisations are off, except in the tests marked `optimised`:
-the main comparisons of drivers with the loop, and those that check recorded figures, or that run long. `--optimised` marks them all.
+the main comparisons of drivers with the loop, those that check recorded figures, and those that run long.
+`--optimised` marks them all.
 """
 
 import gc
