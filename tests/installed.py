@@ -11,7 +11,8 @@ import jaxbandit
 if __name__ == "__main__":
     package, readme = Path(jaxbandit.__file__).parent, Path(sys.argv[1]).read_text("utf-8")
     assert package.is_relative_to(sys.prefix) and (package / "py.typed").exists()
-    (line,), (code,) = re.findall(r"^scripts/run (.*)", readme, re.M), re.findall(r"```python\n(.*?)```", readme, re.S)
+    (line,) = re.findall(r"^scripts/run (.*)", readme, re.M)
+    code = "\n".join(re.findall(r"```python\n(.*?)```", readme, re.S))
     shown = subprocess.check_output([Path(sys.executable).with_name("jaxbandit"), *shlex.split(line)], text=True)
     assert "SuccessiveElimination" in shown
     exec(code, names := {})
