@@ -18,7 +18,7 @@ from benchmarks import numpy_baselines, numpy_budgeted
 from benchmarks.grid_cases import GRID
 from benchmarks.report import heading
 from jaxbandit.results.text import aligned
-from jaxbandit.runtime import chunks
+from jaxbandit.runtime.workers import chunks
 
 _JOB_SECONDS, _SAMPLE_SECONDS = 5, 0.5
 _SWEEP = np.geomspace(1, 256, 200)

@@ -15,7 +15,7 @@ import numpy as np
 import jaxbandit as jb
 from benchmarks.report import heading, peak_megabytes
 from jaxbandit.results.text import aligned
-from jaxbandit.runtime.ledger import Ledger
+from jaxbandit.runtime.workers.ledger import Ledger
 
 _BYTES, _CPU_SECONDS = 6 * 2**30, 600
 TWO = jb.Problem(jb.Bernoulli([0.5, 0.4]), jb.Constant([0.5, 1]))

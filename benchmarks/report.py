@@ -5,7 +5,7 @@ import sys
 
 import jax
 
-from jaxbandit.runtime.tiling import cores
+from jaxbandit.runtime.devices import cores
 
 
 def heading():

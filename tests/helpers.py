@@ -15,7 +15,7 @@ from scipy import stats
 import jaxbandit as jb
 from jaxbandit.problems.laws import with_means
 from jaxbandit.runtime.jobs import make_jobs
-from jaxbandit.runtime.parcels import Parcel
+from jaxbandit.runtime.workers.parcels import Parcel
 
 ROOT = Path(__file__).parent.parent
 
@@ -81,8 +81,13 @@ def chunks_started():
         firsts.append(trials.start)
         return Parcel(trials)
 
-    with mock.patch("jaxbandit.runtime.chunks.Parcel", parcel):
+    with mock.patch("jaxbandit.runtime.workers.chunks.Parcel", parcel):
         yield firsts
+
+
+def as_on_a_gpu():
+    """A context in which the CPU is given the GPU's form of every program, and the GPU's tiles."""
+    return mock.patch("jaxbandit.runtime.devices._CPUS", ())
 
 
 class Clockwork(jb.Mechanism):

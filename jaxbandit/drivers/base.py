@@ -40,6 +40,7 @@ class Setup(NamedTuple):
     expected_rounds: float  # of the longest trial
     stoppings: list[StoppingRule]  # [H]
     plans: list[PyTree]  # [H]
+    on_gpu: bool = False  # whether to plan the GPU's form, which must make the same trials
 
 
 @pytree

@@ -10,12 +10,12 @@ from jaxbandit.estimate.measures.base import Estimate, Figures, Measure, paired_
 from jaxbandit.estimate.study import Study
 from jaxbandit.estimate.tally import common_tally
 from jaxbandit.results.result import Result
-from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Tally, add
-from jaxbandit.runtime.parcels import Notes
-from jaxbandit.runtime.remote import run_remotely
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.workers.chunks import run_jobs
+from jaxbandit.runtime.workers.ledger import Tally, add
+from jaxbandit.runtime.workers.parcels import Notes
+from jaxbandit.runtime.workers.remote import run_remotely
 from jaxbandit.scan.runs import HostRuns
 
 

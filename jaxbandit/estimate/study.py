@@ -17,9 +17,9 @@ from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.results.result import Result, Row
 from jaxbandit.runtime.jobs import Job, make_jobs
-from jaxbandit.runtime.ledger import Tally
 from jaxbandit.runtime.selection import check_driver
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.workers.ledger import Tally
 from jaxbandit.scan.stopping import check_horizons
 from jaxbandit.scan.trial import check_top
 

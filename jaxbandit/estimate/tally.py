@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbandit.estimate.accumulator import bincount_last_axis
 from jaxbandit.problems.laws import Floats
-from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.workers.ledger import Tally
 from jaxbandit.scan.runs import HostRuns
 
 

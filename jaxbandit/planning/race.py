@@ -16,8 +16,8 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Row
 from jaxbandit.results.text import Records
-from jaxbandit.runtime.ledger import Tally, add
 from jaxbandit.runtime.settings import SPARE_TRIALS, Settings
+from jaxbandit.runtime.workers.ledger import Tally, add
 
 # A value is dropped once it trails the leader by this many standard errors.
 _CLEAR = 3

@@ -64,8 +64,9 @@ class Job(NamedTuple):
         setup = self.setup._replace(laws=mixture)
         return self._replace(setup=setup, driver=self.driver.plan(setup), mixture=mixture)
 
-    def program(self) -> Program:
-        setup = self.setup
+    def program(self, on_gpu: bool = False) -> Program:
+        setup = self.setup._replace(on_gpu=on_gpu)
+        driver = self.driver.plan(setup) if on_gpu else self.driver
         # A new label must not compile anything.
         mechanisms = _stacked(self.mechanisms, np.float32).unchecked_replace(label=None)
         environment = Environment.of(self.problem, setup.behaviour.reads_variances, self.mixture)
@@ -74,9 +75,9 @@ class Job(NamedTuple):
             environment,
             _stacked(setup.stoppings),
             _stacked(setup.plans),
-            self.driver.with_tables(setup),
+            driver.with_tables(setup),
         )
-        return Program(*inputs, len(self.points), self.top, setup.behaviour.digest)
+        return Program(*inputs, len(self.points), self.top, setup.behaviour.digest, on_gpu)
 
 
 def make_jobs(

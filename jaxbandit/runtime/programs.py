@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from jaxbandit.drivers.base import Driver, while_fuelled
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.forms import gpu_form
 from jaxbandit.kernels.lanes import tree_where
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.pytree import PyTree, pytree, static
@@ -46,6 +47,7 @@ class Program:
     values: int = static()
     top: int = static()
     digest: str = static()  # of a user's traced code, so that a changed global compiles a new program
+    on_gpu: bool = static()  # whether it takes the GPU's form
 
     def loop(self, mechanism: Mechanism, bits: Bits, horizon_index: Array | int) -> Loop:
         stopping, plan = jax.tree.map(lambda leaf: leaf[horizon_index], (self.stoppings, self.plans))
@@ -129,10 +131,11 @@ def _bits(seed: Array, first: Array, tile: Array, width: int) -> Bits:
 def _for_each_value(
     program: Program, run: Callable[..., PyTree], others: PyTree = (), axes: PyTree = (), out_axes: PyTree = 0
 ) -> PyTree:
-    """`run(mechanism, *others)` under `vmap`, or plainly if there is only one value."""
-    if program.values == 1:
-        return run(jax.tree.map(lambda leaf: leaf[0], program.mechanisms), *others)
-    return jax.vmap(run, (0, *axes), out_axes, _SWEEP_AXIS, program.values)(program.mechanisms, *others)
+    """`run(mechanism, *others)` under `vmap`, or plainly if there is only one value. It is traced in the program's form."""
+    with gpu_form(program.on_gpu):
+        if program.values == 1:
+            return run(jax.tree.map(lambda leaf: leaf[0], program.mechanisms), *others)
+        return jax.vmap(run, (0, *axes), out_axes, _SWEEP_AXIS, program.values)(program.mechanisms, *others)
 
 
 def _strongly_typed(tile_state: TileState) -> TileState:

@@ -32,13 +32,14 @@ class Runner:
     def __init__(self, job: Job, program: Program, device: jax.Device, seed: int, trials: int, pauses: bool) -> None:
         self.job, self.program, self.seed = job, jax.device_put(program, device), np.uint32(seed)
         self.device, self.pauses, self.is_x64 = device, pauses, jax.enable_x64.value
-        platform, (tiles, width) = device.platform, tiling(job, device.platform, trials)
+        platform, on_gpu = device.platform, program.on_gpu
+        tiles, width = tiling(job, on_gpu, trials)
         if pauses:
             self.start = compiled(programs.start, program, platform, tiles=tiles, width=width)
             self.resume = compiled(programs.resume, program, platform, donate="tile_state", tiles=tiles, width=width)
         else:
             self.run_whole = compiled(programs.run_whole, program, platform, tiles=tiles, width=width)
-        self.usual_fuel = cost_of_a_call(platform) / (tiles * lanes_of(width * len(job.points), platform))
+        self.usual_fuel = cost_of_a_call(on_gpu) / (tiles * lanes_of(width * len(job.points), on_gpu))
         # Nothing is known of the speed of a user's code, so that starts from one step a call.
         self.least_fuel = least_fuel(job) if job.is_built_in else job.problem.arms
         self.fuel = max(self.usual_fuel * _FIRST_SHARE if job.is_built_in else 0, self.least_fuel)

@@ -8,7 +8,7 @@ from os import PathLike
 import jax
 
 from jaxbandit import checks
-from jaxbandit.runtime.tiling import cores, local_devices
+from jaxbandit.runtime.devices import cores, is_gpu, local_devices
 
 # Pilots and searches number their trials from here, so that what is reported comes from fresh ones.
 SPARE_TRIALS = checks.MAX_TRIALS
@@ -72,6 +72,10 @@ class Settings:
             executor=executor,
             checkpoint=checkpoint,
         )
+
+    @property
+    def on_gpu(self) -> bool:
+        return is_gpu(self.devices[0])
 
     def batches(self) -> Iterator[range]:
         """All the trials at once, or for a precision, batches that each add half as many again."""

@@ -14,13 +14,14 @@ from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.mechanisms.stats import Amount
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.runtime import programs
-from jaxbandit.runtime.chunks import run_chunks
+from jaxbandit.runtime.devices import is_gpu, local_devices
 from jaxbandit.runtime.jobs import Job, make_jobs
-from jaxbandit.runtime.ledger import Ledger, Tally
-from jaxbandit.runtime.parcels import Notes
 from jaxbandit.runtime.selection import check_driver
 from jaxbandit.runtime.settings import Settings
-from jaxbandit.runtime.tiling import local_devices, tiling
+from jaxbandit.runtime.tiling import tiling
+from jaxbandit.runtime.workers.chunks import run_chunks
+from jaxbandit.runtime.workers.ledger import Ledger, Tally
+from jaxbandit.runtime.workers.parcels import Notes
 from jaxbandit.scan.runs import HostRuns, Runs
 from jaxbandit.scan.stopping import check_horizons
 from jaxbandit.scan.trial import check_top, checked_seed
@@ -103,7 +104,8 @@ def _in_chunks(job: Job, seed: int, trials: int) -> Runs:
 
 def _in_one_call(job: Job, seed: Array | np.uint32, trials: int) -> Runs:
     """Traced arrays [V, H, trials, ...]."""
-    program, (tiles, width) = job.program(), tiling(job, local_devices()[0].platform, trials)
+    on_gpu = is_gpu(local_devices()[0])
+    program, (tiles, width) = job.program(on_gpu), tiling(job, on_gpu, trials)
 
     def trials_first(tiled: Array) -> Array:
         moved = jnp.moveaxis(tiled, (0, -1), (2, 3))

@@ -1,7 +1,5 @@
 """Fitting the work to the machine."""
 
-import jax
-
 from jaxbandit.runtime.jobs import Job
 
 # Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
@@ -16,23 +14,10 @@ _ACCELERATION = 50
 _LEAST_FUEL = 200
 
 
-def local_devices() -> list[jax.Device]:
-    """Those that `jax.default_device` names, or else all of the default back end's."""
-    chosen = jax.default_device.value
-    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
-
-
-def cores() -> int:
-    """Those that this process may use, within its affinity and a container's CPU quota."""
-    import loky  # Importing it patches multiprocessing, which importing jaxbandit must not do.
-
-    return loky.cpu_count()
-
-
-def widest_tile(job: Job, platform: str) -> int:
+def widest_tile(job: Job, on_gpu: bool) -> int:
     """On a CPU a tile's state should stay in cache. On an accelerator each kernel should have plenty to do."""
     values = len(job.points)
-    if platform == "cpu":
+    if not on_gpu:
         lanes = min(2048 if values == 1 else 4096, max(job.driver.fewest_lanes, 2**17 // job.problem.arms))
         most = min(max(lanes // values, 56), 2**21 // job.outputs)
     else:
@@ -40,28 +25,28 @@ def widest_tile(job: Job, platform: str) -> int:
     return min(_WIDTHS, key=lambda width: abs(width - most))
 
 
-def tiling(job: Job, platform: str, trials: int) -> tuple[int, int]:
+def tiling(job: Job, on_gpu: bool, trials: int) -> tuple[int, int]:
     """The number and width of tiles that hold `trials` with little to spare."""
-    widest = widest_tile(job, platform)
+    widest = widest_tile(job, on_gpu)
     fits = ((-(-trials // width), width) for width in _WIDTHS if width <= widest)
     # Each tile has a fixed cost, about that of 32 trials on a CPU.
-    return min(fits, key=lambda fit: fit[0] * (fit[1] + (32 if platform == "cpu" else widest)))
+    return min(fits, key=lambda fit: fit[0] * (fit[1] + (widest if on_gpu else 32)))
 
 
-def cost_of_a_call(platform: str) -> float:
-    return _COST_OF_A_CALL * (1 if platform == "cpu" else _ACCELERATION)
+def cost_of_a_call(on_gpu: bool) -> float:
+    return _COST_OF_A_CALL * (_ACCELERATION if on_gpu else 1)
 
 
-def lanes_of(width: int, platform: str) -> int:
+def lanes_of(width: int, on_gpu: bool) -> int:
     """The width that a tile counts as, in estimating its time."""
-    return max(width, _FEWEST_LANES * (1 if platform == "cpu" else _ACCELERATION))
+    return max(width, _FEWEST_LANES * (_ACCELERATION if on_gpu else 1))
 
 
 def least_fuel(job: Job) -> int:
     return job.problem.arms * _LEAST_FUEL
 
 
-def must_pause(job: Job, platform: str, trials: int) -> bool:
+def must_pause(job: Job, on_gpu: bool, trials: int) -> bool:
     """Whether so many trials could be too long for one call. Nothing is known of the speed of a user's code."""
-    fuel = max(cost_of_a_call(platform) / lanes_of(trials * len(job.points), platform), least_fuel(job))
+    fuel = max(cost_of_a_call(on_gpu) / lanes_of(trials * len(job.points), on_gpu), least_fuel(job))
     return float(job.driver.estimated_cost) > fuel * job.driver.calls_without_pausing or not job.is_built_in

@@ -11,7 +11,7 @@ from scipy import stats
 import jaxbandit as jb
 from jaxbandit.estimate.accumulator import exact_sum, to_fraction
 from jaxbandit.estimate.tally import common_tally
-from jaxbandit.runtime.ledger import add
+from jaxbandit.runtime.workers.ledger import add
 from tests.helpers import UNLIKELY, compilations, reference_problem
 
 TINY = reference_problem("tiny")

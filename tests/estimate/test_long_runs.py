@@ -17,7 +17,7 @@ import pytest
 import jaxbandit as jb
 from jaxbandit.cli.main import main
 from jaxbandit.estimate.checkpoints.fingerprint import describe
-from jaxbandit.runtime.tiling import cores
+from jaxbandit.runtime.devices import cores
 from tests.helpers import ROOT, chunks_started, reference_problem
 
 TINY, SE = reference_problem("tiny"), jb.SuccessiveElimination()
@@ -188,7 +188,7 @@ def test_a_lost_executor_is_told_apart_from_a_mechanisms_own_error():
     for failure, raised in [(killed, ConnectionError), (BrokenExecutor(), ConnectionError), (KeyError(), KeyError)]:
         with (
             ThreadPoolExecutor(1) as pool,
-            mock.patch("jaxbandit.runtime.remote._run_parcel", side_effect=failure),
+            mock.patch("jaxbandit.runtime.workers.remote._run_parcel", side_effect=failure),
             pytest.raises(raised),
         ):
             run(executor=pool)

@@ -108,7 +108,7 @@ def test_ctrl_c_ends_the_command_without_waiting_for_a_thread_and_keeps_the_chec
     code = f"""
 import signal, sys, threading
 from jaxbandit.cli.main import main
-from jaxbandit.runtime.ledger import Ledger
+from jaxbandit.runtime.workers.ledger import Ledger
 from jaxbandit.runtime.runner import Runner
 signal.signal(signal.SIGINT, signal.default_int_handler)
 is_stuck = threading.Event()
@@ -167,8 +167,8 @@ def test_the_progress_bar_moves_within_one_trial(monkeypatch):
     def bar(total, wanted):
         yield lambda amount: shares.append(amount / total)
 
-    monkeypatch.setattr("jaxbandit.runtime.parcels.progress_bar", bar)
-    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_AT_A_TIME", 0)
+    monkeypatch.setattr("jaxbandit.runtime.workers.parcels.progress_bar", bar)
+    monkeypatch.setattr("jaxbandit.runtime.workers.parcels._SECONDS_AT_A_TIME", 0)
     monkeypatch.setattr("jaxbandit.runtime.tiling._COST_OF_A_CALL", 1e5)
     jb.error_probability(TINY, Clockwork(), rounds=2000, trials=1)
     assert min(shares) > 0 and max(shares) < 0.1 and sum(shares) == pytest.approx(1)

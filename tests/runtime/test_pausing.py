@@ -55,7 +55,7 @@ def test_paused_trials_that_travel_to_an_executor_and_back_give_the_same_table(m
     mechanisms, options = [Clockwork(), jb.MUCB()], {"rounds": [50, 400], "trials": 32, "baseline": "Clockwork"}
     expected = jb.regret(TINY, mechanisms, workers=1, **options)
     monkeypatch.setattr("jaxbandit.runtime.tiling._COST_OF_A_CALL", 1e5)
-    monkeypatch.setattr("jaxbandit.runtime.parcels._SECONDS_AT_A_TIME", 0)
+    monkeypatch.setattr("jaxbandit.runtime.workers.parcels._SECONDS_AT_A_TIME", 0)
     with ThreadPoolExecutor(1) as executor:
         for where in ({}, {"executor": executor}):
             assert jb.regret(TINY, mechanisms, workers=1, **options, **where).records == expected.records
@@ -65,7 +65,7 @@ def test_the_wait_for_a_rare_large_cost_counts_as_long():
     problem = jb.Problem(jb.Bernoulli([0.5, 0.4]), jb.Discrete([1e-6, 1000], [[1 - 1e-6, 1e-6]] * 2))
     usual = jb.Problem(problem.reward, jb.Constant(problem.cost.mean))
     rare, steady = (make_jobs(one, jb.RatioUCB(), "budget", [1.0])[0] for one in (problem, usual))
-    assert must_pause(rare, "cpu", 2000) and not must_pause(steady, "cpu", 2000)
+    assert must_pause(rare, False, 2000) and not must_pause(steady, False, 2000)
 
 
 def test_a_process_keeps_a_bounded_number_of_programs():

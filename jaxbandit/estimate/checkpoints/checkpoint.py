@@ -12,7 +12,7 @@ import jaxbandit
 from jaxbandit.estimate.checkpoints.identity import FINGERPRINT_VERSION, Content, identify, objection
 from jaxbandit.results import files, writing
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Ledger, Tally
+from jaxbandit.runtime.workers.ledger import Ledger, Tally
 
 # Writing may take this share of the time at most, and need not happen more often than this.
 _WRITING_SHARE, _SECONDS_BETWEEN = 0.01, 2.0

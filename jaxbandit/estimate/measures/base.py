@@ -12,7 +12,7 @@ from jaxbandit.estimate.tally import trials_in
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.workers.ledger import Tally
 from jaxbandit.scan.runs import HostRuns
 
 Figures = dict[str, float]

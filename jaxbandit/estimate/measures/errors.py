@@ -11,7 +11,7 @@ from jaxbandit.problems.ratios import SAME_RATIO
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.workers.ledger import Tally
 from jaxbandit.scan.runs import HostRuns
 
 WIDTH_OF_95 = 3.92

@@ -16,7 +16,7 @@ from jaxbandit.mechanisms.structure import declares
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.workers.ledger import Tally
 from jaxbandit.scan.runs import HostRuns
 
 # Mistaking an arm hardly moves the regret if other arms lose this many times as much.

@@ -4,7 +4,7 @@ import numpy as np
 
 from jaxbandit.estimate.tally import trials_in
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Tally
+from jaxbandit.runtime.workers.ledger import Tally
 from jaxbandit.scan.runs import HostRuns
 
 # A trial's cost sums are rounded by up to this share, so one that is short of its budget by less did not stop early.

@@ -23,10 +23,10 @@ from jaxbandit.problems.outcomes import factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Result, Row
-from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job, make_jobs
-from jaxbandit.runtime.ledger import Tally, add
 from jaxbandit.runtime.settings import BATCH, SPARE_TRIALS, Settings
+from jaxbandit.runtime.workers.chunks import run_jobs
+from jaxbandit.runtime.workers.ledger import Tally, add
 from jaxbandit.scan.runs import HostRuns
 
 # The mixture has tilts for each rival and a law of every arm for each tilt, so it grows as the square of the arms.

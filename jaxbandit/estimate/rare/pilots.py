@@ -13,11 +13,11 @@ from jaxbandit.estimate.rare.mixture import Mixture
 from jaxbandit.estimate.rare.ways import ArmModel
 from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
-from jaxbandit.runtime.chunks import run_jobs
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Tally
-from jaxbandit.runtime.parcels import Notes
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.workers.chunks import run_jobs
+from jaxbandit.runtime.workers.ledger import Tally
+from jaxbandit.runtime.workers.parcels import Notes
 from jaxbandit.scan.runs import HostRuns
 
 # Each fit sees failures that the last mixture drew. A pilot has as many trials as a fit can take failures, and a

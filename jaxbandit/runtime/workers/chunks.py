@@ -11,12 +11,13 @@ import numpy as np
 
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.structure import Structure
+from jaxbandit.runtime.devices import is_gpu
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Ledger, Tally
-from jaxbandit.runtime.parcels import Notes, Outcome, Parcel, TallyOf, collect, cost_left, work_on
 from jaxbandit.runtime.runner import Runner
 from jaxbandit.runtime.settings import Settings
 from jaxbandit.runtime.tiling import must_pause, widest_tile
+from jaxbandit.runtime.workers.ledger import Ledger, Tally
+from jaxbandit.runtime.workers.parcels import Notes, Outcome, Parcel, TallyOf, collect, cost_left, work_on
 from jaxbandit.scan.runs import HostRuns
 
 # Output values in one chunk, whatever `chunk_size` says.
@@ -67,18 +68,18 @@ def plan_chunks(groups: list[Group], trials: int, settings: Settings) -> tuple[l
 
     A choice that changes what is compiled is made for all the jobs of a class together.
     """
-    platform, jobs = settings.devices[0].platform, [job for group in groups for job in group]
-    slow = {_class_of(job) for job in jobs if job.estimated_cost * widest_tile(job, platform) > _QUICK}
+    on_gpu, jobs = settings.on_gpu, [job for group in groups for job in group]
+    slow = {_class_of(job) for job in jobs if job.estimated_cost * widest_tile(job, on_gpu) > _QUICK}
     sizes = [_chunk_size(group, trials, settings, slow.isdisjoint(map(_class_of, group))) for group in groups]
     sized = ((job, size) for group, size in zip(groups, sizes, strict=True) for job in group)
-    return sizes, {_class_of(job) for job, size in sized if must_pause(job, platform, size)}
+    return sizes, {_class_of(job) for job, size in sized if must_pause(job, on_gpu, size)}
 
 
 def runners_for(
     group: Group, size: int, pausing: set[type], seed: int, devices: list[jax.Device]
 ) -> list[list[Runner]]:
     """For each device, a runner of each job."""
-    programs = [job.program() for job in group]
+    programs = [job.program(is_gpu(devices[0])) for job in group]
     return [
         [
             Runner(job, program, device, seed, size, _class_of(job) in pausing)
@@ -121,13 +122,13 @@ def _class_of(job: Job) -> type:
 
 
 def _chunk_size(group: Group, trials: int, settings: Settings, is_quick: bool) -> int:
-    room, platform = _MAX_OUTPUTS // max(job.outputs for job in group), settings.devices[0].platform
-    widest = max(widest_tile(job, platform) for job in group)
+    room, on_gpu = _MAX_OUTPUTS // max(job.outputs for job in group), settings.on_gpu
+    widest = max(widest_tile(job, on_gpu) for job in group)
     if settings.chunk_size is not None:
         return min(settings.chunk_size, settings.trials, room, _MOST_TILES * widest)
     most = min(widest * (_MOST_TILES if is_quick else 1), room)
     if settings.batch is not None:
-        batches = 64 if platform != "cpu" else 4 if group[0].driver.draws_sums_at_once else 1
+        batches = 64 if on_gpu else 4 if group[0].driver.draws_sums_at_once else 1
         return min(most, settings.batch * batches)
     if trials >= 8 * settings.workers * most:
         return most

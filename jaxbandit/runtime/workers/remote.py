@@ -8,10 +8,10 @@ from functools import lru_cache, partial
 
 import jax
 
-from jaxbandit.runtime.chunks import Group, plan_chunks, runners_for, tally_unless_spoiled
-from jaxbandit.runtime.ledger import Ledger
-from jaxbandit.runtime.parcels import Outcome, Parcel, TallyOf, collect, cost_left, work_on
 from jaxbandit.runtime.settings import BATCH, Settings
+from jaxbandit.runtime.workers.chunks import Group, plan_chunks, runners_for, tally_unless_spoiled
+from jaxbandit.runtime.workers.ledger import Ledger
+from jaxbandit.runtime.workers.parcels import Outcome, Parcel, TallyOf, collect, cost_left, work_on
 
 # A parcel's cost, in the drivers' units: a few seconds of one core, so that the workers end at about the same time.
 _PARCEL_COST = 2e9

@@ -15,11 +15,11 @@ import jax
 import numpy as np
 
 from jaxbandit.runtime.jobs import Job
-from jaxbandit.runtime.ledger import Ledger, Tally, add
 from jaxbandit.runtime.programs import TileState
-from jaxbandit.runtime.progress import progress_bar
 from jaxbandit.runtime.runner import Runner
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.workers.ledger import Ledger, Tally, add
+from jaxbandit.runtime.workers.progress import progress_bar
 from jaxbandit.scan.runs import HostRuns
 
 Sent = TypeVar("Sent")
