@@ -20,7 +20,7 @@ class Contender(NamedTuple):
     run: Callable
     trials: int
     compiles: bool = True
-    on_device: bool = False
+    study: tuple | None = None  # for jaxbandit's own: the problem, the mechanism, the kind of horizon, and [horizon]
 
 
 def errors(problem, mechanism, rounds, trials, name="jaxbandit", checkpoint=False):
@@ -31,7 +31,7 @@ def errors(problem, mechanism, rounds, trials, name="jaxbandit", checkpoint=Fals
         record = (result.where(eta=16) if mechanism.swept else result).records[0]
         return record["error"], record["stderr"], rounds * len(result.records)
 
-    return Contender(name, run, trials, on_device=True)
+    return Contender(name, run, trials, study=(problem, mechanism, "rounds", [rounds]))
 
 
 def baseline_errors(name, problem, mechanism, rounds, batch, batches=1):
@@ -73,7 +73,8 @@ def regrets(arms, policy, budget, trials, batch):
         regret, rounds = numpy_budgeted.regrets(problem, policy, budget, trials, seed)
         return regret.mean(), regret.std() / math.sqrt(trials), rounds.mean()
 
-    return [Contender("jaxbandit", ours, trials, on_device=True), Contender("NumPy", numpy, batch, compiles=False)]
+    study = problem, policy, "budget", [budget]
+    return [Contender("jaxbandit", ours, trials, study=study), Contender("NumPy", numpy, batch, compiles=False)]
 
 
 class OwnRCB(jb.IndexMechanism):

@@ -17,7 +17,7 @@ from jaxbandit.results.text import aligned
 def measure(case, place):
     contender, seconds = CASES[case][place], []
     # An accelerator needs a larger job to fill it.
-    trials = contender.trials * (50 if contender.on_device and jax.default_backend() != "cpu" else 1)
+    trials = contender.trials * (50 if contender.study and jax.default_backend() != "cpu" else 1)
     # The best of up to three runs; a baseline that takes long and compiles nothing runs once.
     while len(seconds) < 3 and (sum(seconds) < 4 or len(seconds) < 1 + contender.compiles):
         start = time.perf_counter()
