@@ -11,3 +11,9 @@ use_venv() {
   "$python" -m pip install --quiet --editable "$root${1:+[$1]}" >&2
   cp "$root/pyproject.toml" "$stamp"
 }
+
+# Before `use_venv`: take .venv-NAME in place of .venv, unless JAXBANDIT_VENV has chosen one.
+use_own_venv() {
+  venv=${JAXBANDIT_VENV:-$root/.venv-$1}
+  python=$venv/bin/python
+}
