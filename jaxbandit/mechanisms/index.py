@@ -1,13 +1,18 @@
 """Mechanisms that pull the arm with the largest index."""
 
+from dataclasses import replace
+from functools import partial
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.kernels import choose
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.division import with_rounded_division
 from jaxbandit.mechanisms.stats import Stats, Task
-from jaxbandit.mechanisms.structure import Structure
+from jaxbandit.mechanisms.structure import Structure, declares
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree
 
@@ -33,6 +38,8 @@ class IndexMechanism(Mechanism):
 
     local = False
     grows_with_t = False
+    may_divide_roughly = False
+    """True spares a local index the cost of exact division on a GPU. Then only arms with equal statistics must tie."""
 
     @property
     def anytime(self) -> bool:
@@ -87,7 +94,11 @@ def stray_of(mechanism: IndexMechanism, t: Array, bits: Bits, arms: int) -> Arra
 
 def checked_index(mechanism: IndexMechanism, stats: Stats) -> Array:
     """`index` in float32, or a sentence about its shape."""
-    index = jnp.asarray(mechanism.index(stats), jnp.float32)
+    # A local index ties only where it is equal to the last bit.
+    if is_gpu_form() and mechanism.local and not declares(mechanism, "may_divide_roughly"):
+        index = with_rounded_division(partial(_index_from_sums, mechanism, stats))
+    else:
+        index = jnp.asarray(mechanism.index(stats), jnp.float32)
     if index.shape != stats.pulls.shape:
         raise ValueError(
             f"{type(mechanism).__name__}.index must return one value for each arm and trial, in the shape of "
@@ -95,6 +106,14 @@ def checked_index(mechanism: IndexMechanism, stats: Stats) -> Array:
             + (". A local index sees one arm at a time, so it cannot use a value for each arm" * mechanism.local)
         )
     return index
+
+
+def _index_from_sums(mechanism: IndexMechanism, stats: Stats) -> Array:
+    """The means are divisions too, so they are worked out again. That of a constant was not divided."""
+    pulls = jnp.maximum(stats.pulls, 1)
+    reward = stats.reward_sum / pulls if stats.reward_is_random else stats.reward_mean
+    cost = stats.cost_sum / pulls if stats.cost_is_random else stats.cost_mean
+    return jnp.asarray(mechanism.index(replace(stats, reward_mean=reward, cost_mean=cost)), jnp.float32)
 
 
 def _checked_order(mechanism: IndexMechanism, state: PyTree, stats: Stats) -> Array:

@@ -37,6 +37,7 @@ _DESCRIBES = {
     "eliminates": {"schedule", "init", "is_active", "end_phase"},
     "skips_empty_phases": {"end_phase"},
     "is_blind": {"step", "is_active", "end_phase"},
+    "may_divide_roughly": {"index"},
     "cautious_index": {"step", "attempt", "observe_arm"},
 }
 

@@ -38,6 +38,8 @@ class RCB(IndexMechanism):
     eta: Real = None
     alpha: Real = None
     local = True
+    # Arms with different numbers of pulls have different radii, so equal plain ratios are no tie.
+    may_divide_roughly = True
 
     def __post_init__(self) -> None:
         if self.eta is not None and self.alpha is not None:
