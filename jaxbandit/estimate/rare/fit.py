@@ -22,6 +22,8 @@ _FAILURES = 4096
 _STEPS = 150
 # In one fit, so many candidates may join, each with this preference, if it lowers the second moment by this share.
 _RECRUITS, _RECRUITS_PREFERENCE, _LEAST_GAIN = 6, 0.1, 0.2
+# By default a GPU rounds the factors of a float32 matrix product to three digits.
+_FULL = jax.lax.Precision.HIGHEST
 
 
 class Failures(NamedTuple):
@@ -106,13 +108,14 @@ def _optimise(
     def loss(steps: Steps) -> Array:
         preferences, theta = moved(steps)
         slopes = jnp.concatenate([theta, -tilts.log_mgf(parts, theta, jax.nn.logsumexp)[:, None]], 1)
-        ratios = jnp.einsum("tsk,msk->tm", evidence, jnp.pad(slopes, [(1, 0), (0, 0), (0, 0)]))
+        ratios = jnp.einsum("tsk,msk->tm", evidence, jnp.pad(slopes, [(1, 0), (0, 0), (0, 0)]), precision=_FULL)
         shares = tilted_shares(preferences)
         shares = jnp.append(1 - shares.sum(), shares)
         # Nearly all the time goes here. Float32 will do, since a poorer fit could only cost efficiency.
         top = jax.lax.stop_gradient(ratios.max(1))
         relative = jnp.exp((ratios - top[:, None]).astype(jnp.float32))
-        weighted, even = jnp.log(relative @ jnp.c_[shares, jnp.ones_like(shares)].astype(jnp.float32)).T + top
+        columns = jnp.c_[shares, jnp.ones_like(shares)].astype(jnp.float32)
+        weighted, even = jnp.log(jnp.matmul(relative, columns, precision=_FULL)).T + top
         overall, each = jax.nn.logsumexp(log_masses - weighted), jax.nn.logsumexp(by_arm - even[:, None], axis=0)
         # The penalty holds still what the pilots say little about.
         penalty = ((steps[0] ** 2).sum() / 50 + (steps[1] ** 2).sum() / 4) / effective
