@@ -6,7 +6,7 @@ import sys
 import jax
 
 from benchmarks.cases import CASES
-from benchmarks.dry_run import chunk
+from benchmarks.dry_run import built_ins, chunk
 from jaxbandit.checks import look_up
 from jaxbandit.runtime.jobs import make_jobs
 
@@ -45,7 +45,15 @@ def report(chosen):
 def main():
     parser = argparse.ArgumentParser("scripts/gpu --dry-run", description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"cases of scripts/bench; by default {', '.join(HEADLINES)}")
+    parser.add_argument(
+        "--built-ins",
+        nargs="*",
+        metavar="WORD",
+        help="check only that every built-in program compiles, or those with such a word in their names",
+    )
     options = parser.parse_args()
+    if options.built_ins is not None:
+        sys.exit(built_ins.check(options.built_ins))
     try:
         chosen = {name: look_up("case", name, studies()) for name in options.cases or HEADLINES}
     except ValueError as error:
