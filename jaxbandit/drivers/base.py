@@ -8,11 +8,13 @@ Fuel and costs are for one trial, in units of one Bernoulli pull of the block me
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbandit.kernels.forms import fixed_loop
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Amount
 from jaxbandit.mechanisms.structure import Structure
@@ -25,6 +27,9 @@ from jaxbandit.scan.runs import Runs
 from jaxbandit.scan.stopping import StoppingRule
 
 State = TypeVar("State")
+
+BLOCK = 64
+"""How many steps a GPU makes for each time that it waits for the host. A wait takes about as long as a small step."""
 
 
 class Setup(NamedTuple):
@@ -90,10 +95,29 @@ class Driver:
 
 
 def while_fuelled(
-    more: Callable[[State], Array], body: Callable[[State, Array], tuple[State, Array]], state: State, fuel: Array
+    more: Callable[[State], Array],
+    body: Callable[[State, Array], tuple[State, Array]],
+    state: State,
+    fuel: Array,
+    block: int = 1,
 ) -> tuple[State, Array]:
-    """`lax.while_loop` with a `body` that burns fuel, which also ends when the fuel does."""
-    return lax.while_loop(lambda carry: (carry[1] > 0) & more(carry[0]), lambda carry: body(*carry), (state, fuel))
+    """`lax.while_loop` with a `body` that burns fuel, which also ends when the fuel does.
+
+    It makes a `block` of passes at a time. One that comes after the end is given no fuel, and must then do no harm:
+    a mask over the whole state would make XLA copy it.
+    """
+
+    def goes_on(carry: tuple[State, Array]) -> Array:
+        return (carry[1] > 0) & more(carry[0])
+
+    def one_pass(_: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+        if block == 1:
+            return body(*carry)
+        (state, fuel), is_wanted = carry, goes_on(carry)
+        state, left = body(state, jnp.where(is_wanted, fuel, 0))
+        return state, jnp.where(is_wanted, left, fuel)
+
+    return lax.while_loop(goes_on, partial(fixed_loop, block, one_pass), (state, fuel))
 
 
 def steps_within(fuel: Array, cost: Array | float) -> Array:

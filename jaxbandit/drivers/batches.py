@@ -5,14 +5,15 @@ from typing import NamedTuple, Self, cast
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxbandit.drivers.base import Driver, Setup, pull_cost, while_fuelled
+from jaxbandit.drivers.base import BLOCK, Driver, Setup, pull_cost, while_fuelled
 from jaxbandit.drivers.sums import counts
 from jaxbandit.drivers.sums.base import ManyPulls, Targets
 from jaxbandit.drivers.sums.pulls import PullByPull
+from jaxbandit.kernels.forms import is_gpu_form, repeat
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
-from jaxbandit.mechanisms.batched import BatchedMechanism
+from jaxbandit.mechanisms.batched import LONGEST_WARM_UP, BatchedMechanism
 from jaxbandit.pytree import PyTree, fresh_containers, leaf, pytree
 from jaxbandit.scan import contract, streams
 from jaxbandit.scan.environment import SufficientStats
@@ -39,8 +40,8 @@ class Batches(Driver):
         pulled, counted = size * pull_cost(laws), float(counts.cost_of(laws, True, size))
         # A memory of each arm needs the samples in their order.
         if counted < pulled and not setup.behaviour.remembers:
-            return cls(_trial_cost(setup, size, counted), counts.Counts.plan(laws, True, size))
-        return cls(_trial_cost(setup, size, pulled), PullByPull(pull_cost(laws)))
+            return cls(_trial_cost(setup, size, counted), counts.Counts.plan(laws, True, size, setup.on_gpu))
+        return cls(_trial_cost(setup, size, pulled), PullByPull.plan(setup, size))
 
     def with_tables(self, setup: Setup) -> Self:
         return replace(self, pulls=self.pulls.with_tables(setup.laws))
@@ -51,25 +52,28 @@ class Batches(Driver):
         def sweep(_: Array, sums: SufficientStats) -> SufficientStats:
             return loop.add_all(sums, environment.draw(sums, loop.bits, environment.every_arm, 1))
 
-        sums, ok = lax.fori_loop(jnp.int32(0), loop.plan.warm_up, sweep, trial.sums), jnp.ones(loop.bits.shape, bool)
+        sums = repeat(loop.plan.warm_up, LONGEST_WARM_UP if is_gpu_form() else None, sweep, trial.sums)
+        ok = jnp.ones(loop.bits.shape, bool)
         return State(trial.state, sums, trial.last_arm, ok, loop.plan.warm_up * environment.arms, jnp.int32(0))
 
     def advance(self, loop: Loop, horizon_index: Array, state: State, fuel: Array) -> tuple[State, Array]:
         rounds = loop.stopping.rounds
+        add, block = (self.pulls.add_one_piece, BLOCK) if is_gpu_form() else (self.pulls.add, 1)
 
         def batch(state: State, fuel: Array) -> tuple[State, Array]:
             # A batch that was paused keeps its arm.
-            own, arm, ok = tree_where(state.within == 0, _decide(loop, state), (state.own, state.arm, state.ok))
+            begins = state.within == 0 if block == 1 else (state.within == 0) & (fuel > 0)
+            own, arm, ok = tree_where(begins, _decide(loop, state), (state.own, state.arm, state.ok))
             arm, size = materialize(arm), jnp.minimum(loop.plan.size, rounds - state.before)
             # A batch begins where a stride does, as if its arm had had one pull.
-            sums, made, fuel = self.pulls.add(
+            sums, made, fuel = add(
                 loop, materialize(take(state.sums, arm)), Targets(arm), 1 + state.within, 1 + size, fuel
             )
             is_over = made == 1 + size
             place = state.before + is_over * size, ~is_over * (made - 1)
             return State(own, put(state.sums, arm, sums), arm, ok, *place), fuel - _decision_cost(loop.environment.arms)
 
-        return while_fuelled(lambda state: state.before < rounds, batch, state, fuel)
+        return while_fuelled(lambda state: state.before < rounds, batch, state, fuel, block)
 
     def finish(self, loop: Loop, state: State) -> Runs:
         return loop.report(state.own, state.sums, state.ok)

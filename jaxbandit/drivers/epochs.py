@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jaxbandit.drivers.base import Setup, pull_cost
 from jaxbandit.drivers.indices import Indices
-from jaxbandit.drivers.merge import Front, Merge, State, plan_levels, used_first
+from jaxbandit.drivers.merge import Front, Merge, State, plan_levels, unrolled_sizes, used_first
 from jaxbandit.kernels.over_arms import LEAST
 from jaxbandit.mechanisms.retuned import RetunedMechanism, Tuning
 from jaxbandit.pytree import leaf, pytree
@@ -24,15 +24,23 @@ class Epochs(Merge):
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
-        lengths = np.diff(setup.plans[0]).tolist()
-        plans = {length: plan_levels(setup.arms, np.array([length])) for length in set(lengths)}
+        lengths, unrolled = np.diff(setup.plans[0]).tolist(), unrolled_sizes(setup)
+        plans = {length: plan_levels(setup.arms, np.array([length]), unrolled) for length in set(lengths)}
         sizes, commits = (np.vstack([plans[length][part] for length in lengths]) for part in (0, 1))
         is_first = (commits > 0) & ((commits > 0).cumsum(1) == 1)
         begins = np.where(is_first, np.arange(len(lengths))[:, None], _NO_EPOCH)
         cost = sum(plans[length][2] + _RETUNING_COST * setup.arms for length in lengths if length)
         sizes_of, begins_of, commits_of = used_first(commits.reshape(1, -1), sizes.ravel(), begins.ravel())
         estimated_cost = leaf(cost * pull_cost(setup.laws), np.float32)
-        return cls(estimated_cost, sizes_of, commits_of, largest=leaf(0, np.int32), is_aligned=False, begins=begins_of)
+        return cls(
+            estimated_cost,
+            sizes_of,
+            commits_of,
+            largest=leaf(0, np.int32),
+            is_aligned=False,
+            unrolled=unrolled,
+            begins=begins_of,
+        )
 
     def rule(self, loop: Loop, own: Tuning) -> tuple[Indices, Array]:
         return Indices(cast(RetunedMechanism, loop.mechanism).rule(own.setting), loop.environment), own.order

@@ -5,6 +5,8 @@ pulls in falling order of M. So look a block of b pulls ahead on every arm, comm
 look further on that arm alone. At that moment each rival has at most b − 1 uncommitted pulls that rank higher, so
 with L rounds left, ⌊(L − (K − 1)(b − 1)) / b⌋ commits are certain to lie inside the true run. Smaller and smaller
 blocks, down to single pulls, then end on exactly the loop's state.
+
+A GPU has only a few sizes of block. Each is unrolled and compiled separately, so that a commit takes a few launches.
 """
 
 from functools import partial, reduce
@@ -18,19 +20,24 @@ from numpy.typing import NDArray
 from jaxbandit.drivers.base import Driver, Setup, pull_cost, steps_within, while_fuelled
 from jaxbandit.drivers.indices import Indices
 from jaxbandit.kernels import choose
+from jaxbandit.kernels.forms import fixed_loop, launch_apart, unrolled_loop
 from jaxbandit.kernels.interleaved import Interleaved
 from jaxbandit.kernels.lanes import STRIDE, tree_where
 from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
 from jaxbandit.kernels.tournament import Tournament
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.pytree import PyTree, leaf, pytree, static
-from jaxbandit.scan.environment import SufficientStats
+from jaxbandit.scan.environment import Sample, SufficientStats, is_binary
 from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
 
 # Block sizes after the first, which is chosen for the horizon. Each divides those before, so blocks stay aligned.
 _SIZES = 2048, 512, 128, 32, 8, 4, 2, 1
 _FIRST_SIZES = [STRIDE << doublings for doublings in range(10)]
+# A GPU's sizes. Compiling takes about a tenth of a second for each pull of a block, and longer for real values.
+_UNROLLED_BINARY, _UNROLLED_REAL = (64, 16, 4, 1), (32, 8, 1)
+# How many commits a GPU makes for each wait. A level wastes the rest of its last group.
+_GROUP = 8
 
 
 class Front(NamedTuple):
@@ -56,6 +63,26 @@ class State(NamedTuple):
     looked: Array  # how far this level has looked ahead on every arm
     committed: Array  # how many blocks it has committed
 
+    def ahead_so_far(self) -> Front:
+        return self.done if self.ahead is None else tree_where(self.looked == 0, self.done, self.ahead)
+
+
+class Race(NamedTuple):
+    fronts: Interleaved
+    tournament: Tournament
+    leader: Array
+    left: Array
+
+
+class Progress(NamedTuple):
+    """The fields of `State` that a level changes, and the fuel that is left."""
+
+    done: Front
+    ahead: Front
+    looked: Array
+    committed: Array
+    fuel: Array
+
 
 @pytree
 class Merge(Driver):
@@ -63,6 +90,7 @@ class Merge(Driver):
     commits: Array  # [H, levels]. The levels that have none come last, and there is always one such.
     largest: Array  # the size of block with which each horizon goes on from the one before
     is_aligned: bool = static()  # whether every block begins where a stride does
+    unrolled: tuple[int, ...] = static()  # in the GPU's form, all the sizes that a block may have
 
     # It touches one arm at a time, so the others need not be in the cache.
     fewest_lanes = 160
@@ -71,10 +99,16 @@ class Merge(Driver):
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
-        sizes, commits, cost = plan_levels(setup.arms, np.array(setup.rounds) - setup.arms)
+        unrolled = unrolled_sizes(setup)
+        sizes, commits, cost = plan_levels(setup.arms, np.array(setup.rounds) - setup.arms, unrolled)
         sizes_of, commits_of = used_first(commits, sizes)
         return cls(
-            leaf(cost * pull_cost(setup.laws), np.float32), sizes_of, commits_of, leaf(sizes[0]), is_aligned=True
+            leaf(cost * pull_cost(setup.laws), np.float32),
+            sizes_of,
+            commits_of,
+            leaf(sizes[0]),
+            is_aligned=True,
+            unrolled=unrolled,
         )
 
     def rule(self, loop: Loop, own: PyTree) -> tuple[Indices, Array]:
@@ -92,23 +126,12 @@ class Merge(Driver):
         return State(trial.state, front, ahead, shared, jnp.ones(loop.bits.shape, bool), zero, zero, zero)
 
     def advance(self, loop: Loop, horizon_index: Array, state: State, fuel: Array) -> tuple[State, Array]:
-        sizes, commits, arms = self.sizes[horizon_index], self.commits[horizon_index], loop.environment.arms
+        sizes, commits = self.sizes[horizon_index], self.commits[horizon_index]
 
         def level(state: State, fuel: Array) -> tuple[State, Array]:
             size, state = sizes[state.level], self.begin_level(loop, state)
-            indices, order = self.rule(loop, state.own)
-            look_ahead = partial(_look_ahead, loop, indices, self.is_aligned)
-
-            pulls = jnp.minimum(size - state.looked, STRIDE * jnp.minimum(steps_within(fuel, STRIDE * arms), size))
-            ahead = state.done if state.ahead is None else tree_where(state.looked == 0, state.done, state.ahead)
-            ahead = look_ahead(pulls, ahead, loop.environment.every_arm)
-            looked, fuel = state.looked + pulls, fuel - pulls.astype(jnp.float32) * arms
-
-            cost = (size + _commit_cost(arms)).astype(jnp.float32)
-            count = (looked == size) * jnp.minimum(commits[state.level] - state.committed, steps_within(fuel, cost))
-            done, ahead = _commit(partial(look_ahead, size), order, state.done, ahead, count)
-            committed, fuel = state.committed + count, fuel - count.astype(jnp.float32) * cost
-
+            run = self._run_unrolled if self.unrolled else self._run
+            done, ahead, looked, committed, fuel = run(loop, state, size, commits, fuel)
             goes_on = committed < commits[state.level]
             shared = None if state.shared is None else tree_where(size == self.largest, done, state.shared)
             # A finished level moves on to the next, with both counters back at 0.
@@ -127,24 +150,71 @@ class Merge(Driver):
         assert state.shared is not None
         return state._replace(done=state.shared, level=jnp.int32(0))
 
+    def _run(self, loop: Loop, state: State, size: Array, commits: Array, fuel: Array) -> Progress:
+        """Go on with a level: look ahead on all the arms at once, and then commit."""
+        (indices, order), arms = self.rule(loop, state.own), loop.environment.arms
+        look_ahead = partial(_look_ahead, loop, indices, self.is_aligned)
+
+        pulls = jnp.minimum(size - state.looked, STRIDE * jnp.minimum(steps_within(fuel, STRIDE * arms), size))
+        ahead = look_ahead(pulls, state.ahead_so_far(), loop.environment.every_arm)
+        looked, fuel = state.looked + pulls, fuel - pulls.astype(jnp.float32) * arms
+
+        cost = (size + _commit_cost(arms)).astype(jnp.float32)
+        count = (looked == size) * jnp.minimum(commits[state.level] - state.committed, steps_within(fuel, cost))
+        done, ahead = _commit(partial(look_ahead, size), order, state.done, ahead, count)
+        return Progress(done, ahead, looked, state.committed + count, fuel - count.astype(jnp.float32) * cost)
+
+    def _run_unrolled(self, loop: Loop, state: State, size: Array, commits: Array, fuel: Array) -> Progress:
+        """The same on a GPU. An arm that has not looked ahead goes first, and commits an empty block. So each size
+        of block is compiled only once, and `looked` counts those arms."""
+        (indices, order), arms = self.rule(loop, state.own), loop.environment.arms
+        cost, made = (size + _commit_cost(arms)).astype(jnp.float32), state.looked + state.committed
+        count = jnp.minimum(arms + commits[state.level] - made, steps_within(fuel, cost))
+        branches = [
+            partial(_commit_in_groups, partial(_look_a_block_ahead, loop, indices, self.is_aligned, one), order)
+            for one in self.unrolled
+        ]
+        which = (size < np.array(self.unrolled)).sum(dtype=jnp.int32)
+        done, ahead = lax.switch(which, branches, state.done, state.ahead_so_far(), count)
+        looked = jnp.minimum(made + count, arms)
+        return Progress(done, ahead, looked, made + count - looked, fuel - count.astype(jnp.float32) * cost)
+
 
 def _look_ahead(loop: Loop, indices: Indices, is_aligned: bool, pulls: Array, front: Front, arm: Array) -> Front:
     """The front of `arm` after more `pulls`, which are whole strides or at most half of one."""
 
     def stride(count: int, wanted: Array | None, _: Array, front: Front) -> Front:
         """The next `count` pulls, or the first `wanted` of them."""
-        sums, shown = front.sums, []
-        for place, (reward, cost) in enumerate(loop.environment.draw(sums, loop.bits, arm, count, is_aligned)):
-            index, is_made = indices.alone(sums), None if wanted is None else place < wanted
-            shown.append(index if is_made is None else jnp.where(is_made, index, jnp.inf))
-            sums = loop.add(sums, reward, cost, is_made)
-        return Front(sums, jnp.minimum(front.lowest, to_sort_key(reduce(jnp.minimum, shown), nan=LEAST)))
+        return _after(
+            loop, indices, front, loop.environment.draw(front.sums, loop.bits, arm, count, is_aligned), wanted
+        )
 
     front, rest = lax.fori_loop(jnp.int32(0), pulls // STRIDE, partial(stride, STRIDE, None), front), pulls % STRIDE
     if loop.environment.is_binary:
         # Eight such pulls come from one hash, so it is quicker to draw a few too many than to draw them singly.
         return lax.fori_loop(jnp.int32(0), jnp.int32(rest > 0), partial(stride, STRIDE // 2, rest), front)
     return lax.fori_loop(jnp.int32(0), rest, partial(stride, 1, None), front)
+
+
+def _look_a_block_ahead(loop: Loop, indices: Indices, is_aligned: bool, size: int, front: Front, arm: Array) -> Front:
+    """`_look_ahead` for a GPU, by a `size` that is known while tracing."""
+
+    def stride(_: Array, front: Front) -> Front:
+        return _after(
+            loop, indices, front, loop.environment.draw(front.sums, loop.bits, arm, min(size, STRIDE), is_aligned)
+        )
+
+    return unrolled_loop(-(-size // STRIDE), stride, front)
+
+
+def _after(loop: Loop, indices: Indices, front: Front, samples: list[Sample], wanted: Array | None = None) -> Front:
+    """The front after these samples, or the first `wanted` of them."""
+    sums, shown = front.sums, []
+    for place, (reward, cost) in enumerate(samples):
+        index, is_made = indices.alone(sums), None if wanted is None else place < wanted
+        shown.append(index if is_made is None else jnp.where(is_made, index, jnp.inf))
+        sums = loop.add(sums, reward, cost, is_made)
+    return Front(sums, jnp.minimum(front.lowest, to_sort_key(reduce(jnp.minimum, shown), nan=LEAST)))
 
 
 def _commit(look_ahead: partial[Front], order: Array, done: Front, ahead: Front, count: Array) -> tuple[Front, Front]:
@@ -162,12 +232,42 @@ def _commit(look_ahead: partial[Front], order: Array, done: Front, ahead: Front,
     return lax.fori_loop(jnp.int32(0), count, commit, start)[0].tree(order.shape)
 
 
-def plan_levels(arms: int, pulls: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int32], float]:
+def _commit_in_groups(
+    look_ahead: partial[Front], order: Array, done: Front, ahead: Front, count: Array
+) -> tuple[Front, Front]:
+    """`_commit` for a GPU. A surplus commit in the last group stores what it found."""
+
+    def key(done: Front, ahead: Front) -> Array:
+        return jnp.where(ahead.sums.pulls == done.sums.pulls, MOST, ahead.lowest)
+
+    def commit(_: Array, race: Race) -> Race:
+        arm = choose.arm_of(race.leader)
+        found = race.fronts.take(arm)
+        both = tree_where(race.left > 0, (found[1], look_ahead(found[1], arm)), found)
+        both, its_key = launch_apart((both, key(*both)))
+        tournament = race.tournament.replay(its_key, race.leader)
+        return Race(race.fronts.put(arm, both), tournament, tournament.leader(), race.left - 1)
+
+    tournament = Tournament.of(key(done, ahead), order)
+    race = Race(Interleaved.of((done, ahead)), tournament, tournament.leader(), count)
+    race = lax.while_loop(lambda race: race.left > 0, partial(fixed_loop, _GROUP, commit), race)
+    return race.fronts.tree(order.shape)
+
+
+def unrolled_sizes(setup: Setup) -> tuple[int, ...]:
+    if not setup.on_gpu:
+        return ()
+    return _UNROLLED_BINARY if is_binary(setup.laws) else _UNROLLED_REAL
+
+
+def plan_levels(
+    arms: int, pulls: NDArray[np.int64], unrolled: tuple[int, ...] = ()
+) -> tuple[NDArray[np.int32], NDArray[np.int32], float]:
     """The cheapest block sizes [levels] and commits [H, levels] that make each of these rising numbers of pulls, and
     their cost. The first level goes on from the horizon before, and the others finish a copy of it."""
 
     def starting_with(largest: int) -> tuple[NDArray[np.int32], NDArray[np.int32], float]:
-        sizes = np.array([largest, *_SIZES], np.int32)
+        sizes = np.array([largest, *(unrolled or _SIZES)], np.int32)
         left, commits = pulls, np.zeros((len(pulls), len(sizes)), np.int32)
         for level, size in enumerate(sizes.tolist()):
             if level == 0 or size < largest:
@@ -177,7 +277,7 @@ def plan_levels(arms: int, pulls: NDArray[np.int64]) -> tuple[NDArray[np.int32],
         looking_ahead = np.where(commits > 0, arms * (sizes + 4.0), 0)
         return sizes, commits, float((looking_ahead + commits * (sizes + float(_commit_cost(arms)))).sum())
 
-    return min(map(starting_with, _FIRST_SIZES), key=lambda plan: plan[2])
+    return min(map(starting_with, unrolled[:1] or _FIRST_SIZES), key=lambda plan: plan[2])
 
 
 def used_first(commits: NDArray[np.int32], *others: NDArray[np.int32]) -> list[Array]:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.drivers.base import Driver, Setup, pull_cost, while_fuelled
+from jaxbandit.drivers.base import BLOCK, Driver, Setup, pull_cost, while_fuelled
 from jaxbandit.drivers.sums import counts
 from jaxbandit.drivers.sums.base import ManyPulls, Targets
 from jaxbandit.drivers.sums.binomial import BinomialSums
@@ -29,6 +29,8 @@ from jaxbandit.scan.runs import Runs
 _SHRINK, _FEWEST_ROWS, _FEWEST_PHASES = 3, 20, 3
 # The cost of ending a phase, for each row and each arm that is to be named.
 _RANKING_COST = 3.0
+# Bounds on the arms that one phase drops. A GPU looks for that many in every phase, so a larger one would not pay.
+_MOST_DROPPED = 1, 4, 12
 
 
 class State(NamedTuple):
@@ -47,6 +49,8 @@ class Phases(Driver):
     stages: tuple[int, ...] = static()  # how many rows each later stage has
     shares_horizons: bool = static()
     sums_at_once: bool = static()
+    # Given a bound on the arms that a phase drops, a GPU makes blocks of passes with no wait, a piece in each pass.
+    most_dropped: int | None = static()
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
@@ -54,16 +58,18 @@ class Phases(Driver):
         lengths = np.array([schedule.lengths for schedule in setup.plans])
         lengths[:, 0] = np.diff(lengths[:, 0], prepend=0)
         eliminates, rows, stages = declares(setup.mechanism, "eliminates"), setup.arms, []
-        while eliminates and lengths.shape[1] >= _FEWEST_PHASES and rows // _SHRINK >= _FEWEST_ROWS:
+        keeps_dropping = eliminates and lengths.shape[1] >= _FEWEST_PHASES
+        while keeps_dropping and rows // _SHRINK >= _FEWEST_ROWS:
             stages.append(rows := rows // _SHRINK)
         pulled = (live * lengths.astype(float)).sum() * pull_cost(setup.laws)
         pulls, cost = _sums_at_once(setup, live[0], lengths[0], pulled) if _has_few_outcomes(setup) else (None, pulled)
         return cls(
             leaf(_RANKING_COST * setup.top * live.sum() + cost, np.float32),
-            pulls or PullByPull(pull_cost(setup.laws), is_aligned=eliminates),
+            pulls or PullByPull.plan(setup, lengths, is_aligned=eliminates),
             tuple(stages),
             shares_horizons=len(live) > 1,
             sums_at_once=pulls is not None,
+            most_dropped=_most_dropped(live) if setup.on_gpu and keeps_dropping else None,
         )
 
     @staticmethod
@@ -106,6 +112,7 @@ class Phases(Driver):
             lambda state, fuel: self._phase(loop, arm, state, fuel),
             state,
             fuel,
+            1 if self.most_dropped is None else min(len(loop.plan.lengths), BLOCK),
         )
         if not fewer:
             return state, fuel
@@ -124,21 +131,30 @@ class Phases(Driver):
         return later._replace(own=own, sums=sums, shared=state.shared, kept=(kept, *later.kept)), fuel
 
     def _phase(self, loop: Loop, arm: Array, state: State, fuel: Array) -> tuple[State, Array]:
-        phase, lengths = loop.plan.phase(state.phase), loop.plan.lengths
+        phase, lengths = loop.plan.phase(state.phase)._replace(most_dropped=self.most_dropped), loop.plan.lengths
         wanted = jnp.where(jnp.arange(len(lengths)) <= phase.number, lengths, 0).sum(dtype=jnp.int32)
         active, ok = _active(loop, arm, state), state.ok
         if not declares(loop.mechanism, "eliminates"):
             # A subclass's schedule may count other arms than are active, and the loop would then pull differently.
             ok &= over_arms.count(active) == phase.live
         targets = Targets(arm, active, phase.live)
-        sums, made, fuel = self.pulls.add(loop, state.sums, targets, state.made, wanted, fuel)
+        add = self.pulls.add if self.most_dropped is None else self.pulls.add_one_piece
+        sums, made, left = add(loop, state.sums, targets, state.made, wanted, fuel)
 
         stats, bits = loop.environment.stats(sums), loop.bits.on(streams.STEP).at(phase.number)
         task, is_over = loop.task(loop.stopping.start(loop.bits.shape)), made == wanted
+        if self.most_dropped is not None:
+            is_over &= fuel > 0
         own = cast(ScheduledMechanism, loop.mechanism).end_phase(fresh_containers(state.own), stats, bits, phase, task)
         shared = None if state.shared is None else tree_where(phase.number == 0, sums, state.shared)
         state = State(tree_where(is_over, own, state.own), sums, shared, ok, phase.number + is_over, made, state.kept)
-        return state, fuel - _RANKING_COST * loop.top * len(arm)
+        return state, left - _RANKING_COST * loop.top * len(arm)
+
+
+def _most_dropped(live: np.ndarray) -> int | None:
+    """From how many arms each phase pulls [H, P]. None if it is more than any of the bounds."""
+    dropped = -np.diff(np.maximum(live, 1), append=1)
+    return next((most for most in _MOST_DROPPED if most >= dropped.max()), None)
 
 
 def _has_few_outcomes(setup: Setup) -> bool:
@@ -154,7 +170,9 @@ def _sums_at_once(setup: Setup, live: np.ndarray, lengths: np.ndarray, pulled: f
         return BinomialSums.plan(setup.laws, live, lengths)
     # The rows of the arms that are out are drawn too, which about doubles the cost.
     counted = 2 * live[lengths > 0] @ counts.cost_of(setup.laws, False, lengths[lengths > 0])
-    return (counts.Counts.plan(setup.laws, False, lengths.max()), counted) if counted < pulled else (None, pulled)
+    if counted < pulled:
+        return counts.Counts.plan(setup.laws, False, lengths.max(), setup.on_gpu), counted
+    return None, pulled
 
 
 def _active(loop: Loop, arm: Array, state: State) -> Array:

@@ -1,30 +1,36 @@
 """The `Scan` driver: the loop's own step, again and again. It runs any mechanism."""
 
+from collections.abc import Callable
 from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.drivers.base import Driver, Setup, mean_over_sweep, while_fuelled
+from jaxbandit.drivers.base import BLOCK, Driver, Setup, mean_over_sweep, while_fuelled
+from jaxbandit.kernels.forms import fixed_loop
 from jaxbandit.kernels.posteriors import RETRY
 from jaxbandit.mechanisms.structure import Structure
-from jaxbandit.pytree import PyTree, leaf, pytree
+from jaxbandit.pytree import PyTree, leaf, pytree, static
 from jaxbandit.scan.loop import Loop, TrialState
 from jaxbandit.scan.runs import Runs
 
 # How many times as long as one comparison of the arms these kinds of step take.
 _STEP_WEIGHTS: dict[Structure | None, int] = {Structure.REJECTION: 25, Structure.BATCHES: 4, Structure.SCHEDULE: 2}
+# Each horizon wastes the rest of its last block, so horizons that lie less than a block apart get this shorter one.
+_SHORT_BLOCK = 8
 
 
 @pytree
 class Scan(Driver):
-    step_cost: Array  # of one of the loop's steps
+    step_cost: Array  # of one block of the loop's steps
+    block: int = static()  # how many steps are made before it asks whether any trial is still going
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
         step_cost = _STEP_WEIGHTS.get(setup.structure, 1) * (10 + setup.arms)
-        return cls(leaf(cls.trial_cost(setup, step_cost), np.float32), leaf(step_cost, np.float32))
+        block = _block(setup)
+        return cls(leaf(cls.trial_cost(setup, step_cost), np.float32), leaf(block * step_cost, np.float32), block)
 
     @staticmethod
     def trial_cost(setup: Setup, step_cost: float) -> float:
@@ -43,8 +49,12 @@ class Scan(Driver):
         )
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
-        """One pull in each trial. A subclass may make more, or none."""
-        return loop.step(trial)[0], fuel - self.step_cost
+        """A block of steps, which each make one pull in each trial. A subclass may make more, or none."""
+        return self.in_a_block(lambda trial: loop.step(trial)[0], trial), fuel - self.step_cost
+
+    def in_a_block(self, step: Callable[[TrialState], TrialState], trial: TrialState) -> TrialState:
+        """It needs no mask, since a step leaves a trial that has ended as it is."""
+        return fixed_loop(self.block, lambda _, trial: step(trial), trial)
 
     def finish(self, loop: Loop, state: PyTree) -> Runs:
         return loop.finish(state)
@@ -55,7 +65,16 @@ class Retries(Scan):
     """For a step that draws by rejection. A trial whose attempt fails sits this step out, and holds up no other."""
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
-        state, arm = loop.mechanism.attempt(trial.state, *loop.view(trial))  # type: ignore[attr-defined]
-        asked, is_pulled = loop.accept(trial, (state, arm))
-        asked = asked._replace(status=jnp.where(arm == RETRY, trial.status, asked.status))
-        return loop.pull(asked, is_pulled)[0], fuel - self.step_cost
+        def attempt(trial: TrialState) -> TrialState:
+            state, arm = loop.mechanism.attempt(trial.state, *loop.view(trial))  # type: ignore[attr-defined]
+            asked, is_pulled = loop.accept(trial, (state, arm))
+            asked = asked._replace(status=jnp.where(arm == RETRY, trial.status, asked.status))
+            return loop.pull(asked, is_pulled)[0]
+
+        return self.in_a_block(attempt, trial), fuel - self.step_cost
+
+
+def _block(setup: Setup) -> int:
+    if not setup.on_gpu:
+        return 1
+    return _SHORT_BLOCK if setup.expected_rounds < BLOCK * (len(setup.rounds) - 1) else BLOCK

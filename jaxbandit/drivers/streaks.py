@@ -3,6 +3,8 @@
 Suppose that an arm's index reads only that arm and t, and never falls as t grows. While one arm is pulled, no rival
 can rise above its own index at a later round. So after each plain step, keep pulling the same arm for as long as
 its index clears the best of those ceilings. That costs one index a pull, not K.
+
+A GPU makes plain steps instead. It would have to wait for the host to learn when the streaks have ended.
 """
 
 from typing import NamedTuple, cast
@@ -16,6 +18,7 @@ from jaxbandit.drivers.indices import Indices
 from jaxbandit.drivers.scan import Scan
 from jaxbandit.drivers.turns import opening_sweep
 from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
 from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
 from jaxbandit.mechanisms.index import IndexMechanism, stray_of
@@ -49,7 +52,7 @@ class Streak(NamedTuple):
 class Streaks(Scan):
     @staticmethod
     def trial_cost(setup: Setup, step_cost: float) -> float:
-        return setup.expected_rounds * step_cost / 3
+        return setup.expected_rounds * step_cost / (1 if setup.on_gpu else 3)
 
     def start(self, loop: Loop) -> TrialState:
         arms = loop.environment.arms
@@ -59,6 +62,8 @@ class Streaks(Scan):
         return opening_sweep(loop, loop.init(), jnp.array(True) if strays is None else ~over_arms.any(strays))
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
+        if is_gpu_form():
+            return super().step(loop, trial, fuel)
         trial, is_pulled = loop.accept(trial, loop.decide(trial))
         made, cost = trial.clock.rounds, self.step_cost
         streak = _streak(loop, trial, is_pulled, fuel - 2 * cost)

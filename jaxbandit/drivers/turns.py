@@ -14,6 +14,7 @@ from jax import Array
 from jaxbandit.drivers.base import Setup, mean_over_sweep, pull_cost, while_fuelled
 from jaxbandit.drivers.scan import Scan
 from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
 from jaxbandit.mechanisms.structure import declares
 from jaxbandit.mechanisms.turn_taking import TurnTakingMechanism
@@ -31,6 +32,8 @@ Pulls = Callable[[SufficientStats, Clock], tuple[SufficientStats, Clock, Array]]
 _PULL_COST = 2
 # The cost of a plain step that compares no arms, as when a mechanism never settles.
 _TURN_COST = 20
+# On a GPU a loop makes this many passes for each wait. Single sweeps seldom need more, and a pass is dear to waste.
+_PASSES = STRIDE
 
 
 class State(NamedTuple):
@@ -62,9 +65,9 @@ class Turns(Scan):
         return State(swept, trial, state.is_past_sweeps | arrives), fuel
 
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
-        trial, _ = loop.step(trial)
+        trial = self.in_a_block(lambda trial: loop.step(trial)[0], trial)
         if (settled := cast(TurnTakingMechanism, loop.mechanism).settled(trial.state)) is None:
-            return trial, fuel - _TURN_COST
+            return trial, fuel - _TURN_COST * self.block
         fuel -= self.step_cost
         # Wait until all have settled, or each latecomer would make the whole tile go through the strides.
         going = loop.is_going(trial)
@@ -137,5 +140,6 @@ def _repeat(
         return (sums, clock, more), fuel - more * jnp.float32(_PULL_COST * count)
 
     more = mean_over_sweep(loop, jnp.broadcast_to(wanted(clock), loop.bits.shape)) > 0
-    (sums, clock, _), fuel = while_fuelled(lambda carry: carry[2], once, (sums, clock, more), fuel)
+    block = _PASSES if is_gpu_form() else 1
+    (sums, clock, _), fuel = while_fuelled(lambda carry: carry[2], once, (sums, clock, more), fuel, block)
     return sums, clock, fuel

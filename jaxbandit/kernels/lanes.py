@@ -1,4 +1,4 @@
-"""Operations on a tile of trials, in the forms that XLA compiles well on a CPU."""
+"""Operations on a tile of trials, in the forms that XLA compiles well."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -9,10 +9,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from jaxbandit.kernels.forms import is_gpu_form, launch_apart
+
 Tree = TypeVar("Tree")
 
 STRIDE = 8
 """How many pulls of an arm are drawn at a time where that is possible: as many as one word gives a Bernoulli arm."""
+
+# A GPU moves eight trials' entries at a time, so with few arms a scatter touches most of the memory that a mask does.
+_FEW_ARMS = 64
 
 
 def gather(table: Array, place: Array) -> Array:
@@ -40,10 +45,18 @@ def pick(tree: Tree, arm: Array) -> Tree:
 
 
 def put(tree: Tree, arm: Array, entries: Tree) -> Tree:
-    """The reverse of `take`. A scatter: rewriting every arm under a mask is no quicker, even for ten arms."""
-    return jax.tree.map(
-        lambda leaf, entry: scatter(leaf.ravel(), place_of(arm), entry).reshape(leaf.shape), tree, entries
-    )
+    """The reverse of `take`.
+
+    On a CPU, rewriting every arm under a mask is no quicker than a scatter, even for ten arms. On a GPU it rewrites
+    all the leaves in one launch, where a scatter needs one for each.
+    """
+
+    def put_one(leaf: Array, entry: Array) -> Array:
+        if is_gpu_form() and arm.ndim == 1 and len(leaf) <= _FEW_ARMS:
+            return jnp.where(jnp.arange(len(leaf), dtype=jnp.int32)[:, None] == arm, entry, leaf)
+        return scatter(leaf.ravel(), place_of(arm), entry).reshape(leaf.shape)
+
+    return jax.tree.map(put_one, tree, entries)
 
 
 def tree_where(where: Array, new: Tree, old: Tree) -> Tree:
@@ -53,11 +66,17 @@ def tree_where(where: Array, new: Tree, old: Tree) -> Tree:
 
 def where_any(mask: Array, compute: Callable[[], Tree], old: Tree) -> Tree:
     """`tree_where(mask, compute(), old)`, without the computation when no trial is marked."""
+    # A GPU would wait for the host to learn that, and among its many trials some are nearly always marked.
+    if is_gpu_form() and mask.ndim:
+        return tree_where(mask, compute(), old)
     return lax.cond(mask.any(), lambda: tree_where(mask, compute(), old), lambda: old)
 
 
 def materialize_pair(first: Array, second: Array) -> Array:
     """Both arrays, materialized side by side on a last axis, so that the work which they share is done once."""
+    if is_gpu_form():
+        # XLA takes a slice of this straight from the array that it came from.
+        return jnp.stack(launch_apart((first, second)), -1)
     return materialize(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))
 
 

@@ -6,6 +6,7 @@ from jax import Array, lax
 from jaxbandit.kernels import over_arms
 from jaxbandit.kernels.bits import Bits, randint
 from jaxbandit.kernels.choose import any_of, argmax_mask, arm_numbers, last_of
+from jaxbandit.kernels.forms import repeat
 from jaxbandit.kernels.lanes import materialize
 from jaxbandit.kernels.over_arms import FEW_ULPS, LEAST, MOST, from_sort_key, to_sort_key
 
@@ -13,15 +14,20 @@ from jaxbandit.kernels.over_arms import FEW_ULPS, LEAST, MOST, from_sort_key, to
 _ONE_AT_A_TIME = 12
 
 
-def top_k_mask(score: Array, count: Array | int, bits: Bits, among: Array | None = None) -> Array:
-    """A mask of the `count` highest scores, ties broken at random."""
+def top_k_mask(
+    score: Array, count: Array | int, bits: Bits, among: Array | None = None, most: int | None = None
+) -> Array:
+    """A mask of the `count` highest scores, ties broken at random.
+
+    The `most` that a traced `count` can be changes no result, but saves a GPU from waiting for the host.
+    """
     among, count = jnp.ones(score.shape, bool) if among is None else among, jnp.int32(count)
 
     def one_more(turn: Array, rest: Array) -> Array:
         return rest & (arm_numbers(rest) != any_of(argmax_mask(score, rest), bits, turn))
 
     def one_at_a_time() -> Array:
-        return among & ~lax.fori_loop(jnp.int32(0), count, one_more, among)
+        return among & ~repeat(count, most, one_more, among)
 
     def by_a_cut() -> Array:
         keys = materialize(jnp.where(among, to_sort_key(score, nan=MOST - FEW_ULPS), LEAST))
@@ -29,7 +35,7 @@ def top_k_mask(score: Array, count: Array | int, bits: Bits, among: Array | None
         above = materialize(keys > cut + FEW_ULPS)
         return above | _any_few(among & ~above & (keys >= cut - FEW_ULPS), count - over_arms.count(above), bits)
 
-    if len(score) <= 5 * _ONE_AT_A_TIME:
+    if len(score) <= 5 * _ONE_AT_A_TIME or (most is not None and most <= _ONE_AT_A_TIME):
         return one_at_a_time()
     return lax.cond(count <= _ONE_AT_A_TIME, one_at_a_time, by_a_cut)
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.kernels import choose, over_arms
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.kernels.lanes import gather, materialize, place_of, put, scatter
 
 _HEAT, _FINALISTS = 8, 50
@@ -16,7 +17,8 @@ Entry = tuple[Array, Array]  # an int32 key, and the arm's `random_order`, which
 
 class Tournament(NamedTuple):
     heats: tuple[Array, ...]  # for each round, [heats * T, _HEAT, 2]: the entries of one heat lie side by side
-    keys: Array  # [finalists, T]
+    # [finalists, T]. On a GPU each row of keys is an array of its own, so that one launch replays and finds the leader.
+    keys: Array | list[Array]
     order: Array
 
     @staticmethod
@@ -29,10 +31,12 @@ class Tournament(NamedTuple):
             entries = materialize(entries.reshape(-1, _HEAT, keys.shape[1], 2).swapaxes(1, 2))
             heats.append(entries.reshape(-1, _HEAT, 2))
             keys, order = _winner(entries)
-        return Tournament(tuple(heats), keys, order)
+        return Tournament(tuple(heats), list(keys) if is_gpu_form() else keys, order)
 
     def leader(self) -> Array:
         """The leading arm's entry of `order`."""
+        if isinstance(self.keys, list):
+            return _best_of(self.keys, list(self.order))[1]
         return materialize(over_arms.max(jnp.where(self.keys == over_arms.max(self.keys), self.order, choose.NO_ARM)))
 
     def replay(self, key: Array, rank: Array) -> "Tournament":
@@ -46,17 +50,17 @@ class Tournament(NamedTuple):
             entry = _winner(materialize(gather(heat, place_of(place))))
             heats.append(heat)
         order = put(self.order, place, entry[1]) if heats else self.order
+        if isinstance(self.keys, list):
+            rows = [jnp.where(place == number, entry[0], row) for number, row in enumerate(self.keys)]
+            return Tournament(tuple(heats), rows, order)
         return Tournament(tuple(heats), put(self.keys, place, entry[0]), order)
 
 
 def _winner(entries: Array) -> Entry:
-    keys, order = ([entries[..., seat, part] for seat in range(_HEAT)] for part in (0, 1))
+    return _best_of(*([entries[..., seat, part] for seat in range(_HEAT)] for part in (0, 1)))
+
+
+def _best_of(keys: list[Array], order: list[Array]) -> Entry:
     top = reduce(jnp.maximum, keys)
-    return materialize(
-        (
-            top,
-            reduce(
-                jnp.maximum, (jnp.where(key == top, rank, choose.NO_ARM) for key, rank in zip(keys, order, strict=True))
-            ),
-        )
-    )
+    ranks = (jnp.where(key == top, rank, choose.NO_ARM) for key, rank in zip(keys, order, strict=True))
+    return materialize((top, reduce(jnp.maximum, ranks)))

@@ -15,6 +15,9 @@ from jaxbandit.mechanisms.structure import Structure
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree, fresh_containers, leaf
 
+# The warm-up ends where a stride does.
+LONGEST_WARM_UP = 1 + STRIDE
+
 
 class Batching(NamedTuple):
     warm_up: Array  # pulls of each arm before the first batch
@@ -36,8 +39,8 @@ class BatchedMechanism(Mechanism):
         raise TypeError(f"{type(self).__name__} must define choose_batch(self, state, stats, bits, task)")
 
     def make_plan(self, task: Task) -> Batching:
-        # The warm-up ends where a stride does, and a long batch is whole strides, which are quicker to draw.
-        warm_up = min(1 + STRIDE, task.rounds // task.arms)
+        # A long batch is whole strides, which are quicker to draw.
+        warm_up = min(LONGEST_WARM_UP, task.rounds // task.arms)
         size = max(1, task.rounds // self.decisions(task)) if warm_up > STRIDE else 1
         return Batching(leaf(warm_up, np.int32), leaf(size if size < STRIDE else size - size % STRIDE, np.int32))
 

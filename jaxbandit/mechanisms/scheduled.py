@@ -19,6 +19,7 @@ class Phase(NamedTuple):
     number: Array  # from 0
     live: Array  # how many arms it pulls
     kept: Array  # how many the next phase will pull, or 1 after the last
+    most_dropped: int | None = None  # a bound on `live - kept` that is known while tracing, if the driver has one
 
 
 class Schedule(NamedTuple):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.drivers.base import while_fuelled
@@ -39,6 +40,15 @@ class ManyPulls:
 
         (sums, made), fuel = while_fuelled(lambda carry: carry[1] < wanted, piece, (sums, made), fuel)
         return sums, made, fuel
+
+    def add_one_piece(
+        self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, wanted: Array, fuel: Array
+    ) -> tuple[SufficientStats, Array, Array]:
+        """`add` with no loop, for a GPU, which would wait for the host on each pass. The caller must come again."""
+        left = jnp.where(fuel > 0, wanted - made, 0)
+        targets = targets._replace(is_active=(left > 0) & targets.is_active)
+        sums, length, cost = self.add_piece(loop, sums, targets, made, left, fuel)
+        return sums, made + jnp.minimum(length, left), fuel - cost
 
     def add_piece(
         self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, left: Array, fuel: Array

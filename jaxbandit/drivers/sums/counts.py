@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from jaxbandit.drivers.sums import binomial
 from jaxbandit.drivers.sums.base import ManyPulls, Targets, table_rows
 from jaxbandit.kernels import alias
+from jaxbandit.kernels.forms import repeat
 from jaxbandit.kernels.lanes import gather, materialize, materialize_pair
 from jaxbandit.problems.laws import Floats, Laws
 from jaxbandit.problems.outcomes import Factor, factors, joined, outcome_counts
@@ -101,11 +102,13 @@ class Tables(NamedTuple):
 class Counts(ManyPulls):
     places: Array
     is_joint: bool = static()  # whether an outcome is a pair of a reward and a cost, as the variances need
+    most_hashes: int | None = static()  # in the GPU's form, how many each outcome is given; one serves two digits
     tables: Tables | None = None
 
     @staticmethod
-    def plan(laws: Laws, is_joint: bool, longest: int) -> "Counts":
-        return Counts(leaf(places_for(laws, is_joint, longest), np.int32), is_joint)
+    def plan(laws: Laws, is_joint: bool, longest: int, on_gpu: bool = False) -> "Counts":
+        places = places_for(laws, is_joint, longest)
+        return Counts(leaf(places, np.int32), is_joint, (places + 1) // 2 if on_gpu else None)
 
     def with_tables(self, laws: Laws) -> Self:
         parts = [joined(factors(laws))] if self.is_joint else _random_only(laws, factors(laws))
@@ -129,14 +132,18 @@ class Counts(ManyPulls):
                 low, high = (tables.draw(2 * pair + half, outcome, row, rest, words[..., half]) for half in (0, 1))
                 return count + low + high
 
-            count = lax.fori_loop(jnp.int32(0), hashes * ~is_last, two_digits, rest * is_last)
+            count = repeat(hashes * ~is_last, self.most_hashes, two_digits, rest * is_last)
             reward, cost = (
                 materialize(gather(values[outcome], row)).astype(sampler.dtype)
                 for values, sampler in zip(tables.values, (environment.reward, environment.cost), strict=True)
             )
             return environment.add(sums, reward, cost, count), jnp.where(is_last, every, rest - count)
 
-        sums, _ = lax.fori_loop(jnp.int32(0), tables.outcomes, add_outcome, (sums, every))
+        if self.most_hashes is None:
+            sums, _ = repeat(tables.outcomes, None, add_outcome, (sums, every))
+        else:
+            # Even adding nothing can move the last bit of a compensated sum, so an empty piece is masked.
+            sums, _ = repeat(tables.outcomes * (left > 0), len(tables.is_last), add_outcome, (sums, every))
         draws = tables.outcomes * (before.size // loop.bits.shape[0])
         return sums._replace(pulls=before + every), length, ((2 * hashes + 1) * draws).astype(jnp.float32) * _DIGIT_COST
 

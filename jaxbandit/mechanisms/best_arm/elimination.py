@@ -46,7 +46,7 @@ class SuccessiveElimination(ScheduledMechanism):
 
     def end_phase(self, alive: Array, stats: Stats, bits: Bits, phase: Phase, task: Task) -> Array:
         # One arm goes, and one more for each of the next phases that has no pulls.
-        return alive & ~ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, among=alive)
+        return alive & ~ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, alive, phase.most_dropped)
 
     def recommend(self, alive: Array, stats: Stats, bits: Bits) -> Array:
         return choose.last_of(alive)

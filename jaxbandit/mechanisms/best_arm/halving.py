@@ -48,7 +48,7 @@ class SequentialHalving(ScheduledMechanism):
         sums = () if self.reuse else (stats.reward_sum, stats.cost_sum)
         if sums:
             stats = replace(stats, reward_sum=sums[0] - state.before[0], cost_sum=sums[1] - state.before[1])
-        worse_half = ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, among=state.alive)
+        worse_half = ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, state.alive, phase.most_dropped)
         return State(state.alive & ~worse_half, sums)
 
     def recommend(self, state: State, stats: Stats, bits: Bits) -> Array:
