@@ -14,7 +14,7 @@ from jaxbandit.drivers.base import BLOCK
 from jaxbandit.runtime import programs
 from jaxbandit.runtime.jobs import make_jobs
 from jaxbandit.runtime.runner import Runner
-from tests.helpers import Clockwork, as_on_a_gpu, assert_same_runs, reference_problem
+from tests.helpers import as_on_a_gpu, assert_same_runs, reference_problem
 
 TINY, SMOOTH = reference_problem("tiny"), reference_problem("tiny", "beta", "beta")
 TEN, TEN_SMOOTH = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
@@ -39,8 +39,8 @@ CASES = {
     "merge": Case(TINY, jb.RCB(alpha=[0.1, 2]), "rounds", [3, 700, 3000], "Merge"),
     "tournament": Case(MANY_TIES, jb.RCB(alpha=0.3), "rounds", [5000], "Merge"),
     "epochs": Case(LOG, jb.AdaptiveRCB(), "rounds", [1000], "Epochs"),
-    "streaks": Case(TINY, jb.MUCB(), "budget", [3.0, 300.0], "Streaks"),
-    "scan": Case(MANY_TIES, Clockwork(), "rounds", [70, 80, 90], "Scan"),
+    "streaks": Case(MANY_TIES, jb.MUCB(), "rounds", [70, 80, 90], "Streaks"),
+    "scan": Case(TINY, jb.KUBE(), "budget", [150.0], "Scan"),
     "retries": Case(TINY, jb.BudgetedThompson(), "rounds", [200], "Retries"),
     "turns": Case(TINY, jb.EpsilonFirst(epsilon=[0.1, 0.5]), "budget", [300.0], "Turns"),
     "shared phases": Case(SMOOTH, jb.Uniform(), "rounds", [4, 101, 500], "Phases PullByPull"),
