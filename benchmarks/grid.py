@@ -79,14 +79,14 @@ def with_jaxbandit(case, trials):
 
 def trials_by_horizon(run):
     """What a search simulates. NumPy is charged for those trials alone, and for none of the fitting or weighing."""
-    counts, real = {}, chunks._chunk_size
+    counts, real = {}, chunks.plan_teams
 
-    def spy(group, trials, *more):
-        for job in group:
-            counts[job.horizons[-1]] = counts.get(job.horizons[-1], 0) + trials * len(job.points)
-        return real(group, trials, *more)
+    def spy(groups, trials, *more):
+        for job in (job for group in groups for job in group):
+            counts[job.horizons[-1]] = counts.get(job.horizons[-1], 0) + len(trials) * len(job.points)
+        return real(groups, trials, *more)
 
-    with mock.patch.object(chunks, "_chunk_size", spy):
+    with mock.patch.object(chunks, "plan_teams", spy):
         run()
     return counts
 

@@ -3,7 +3,7 @@ import math
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -83,6 +83,14 @@ def chunks_started():
 
     with mock.patch("jaxbandit.runtime.workers.chunks.Parcel", parcel):
         yield firsts
+
+
+def teams_of(estimator, *study, **options):
+    """The teams that a call plans. None of them is run."""
+    with mock.patch("jaxbandit.runtime.workers.chunks.collect", side_effect=StopIteration) as collect:
+        with suppress(StopIteration):
+            estimator(*study, **options)
+        return collect.call_args.args[0]
 
 
 def as_on_a_gpu():

@@ -91,7 +91,7 @@ def _run(
     more |= parse.horizons(study.rounds, study.budget) | parse.effort(study.trials, study.precision)
     more |= {
         name: getattr(study, name)
-        for name in ("seed", "confidence", "driver", "chunk_size", "workers", "progress", "checkpoint")
+        for name in ("seed", "confidence", "driver", "device", "chunk_size", "workers", "progress", "checkpoint")
     }
     more["baseline"] = None if study.baseline is None else parse.mechanism(study.baseline)
     if study.scheduler is None:

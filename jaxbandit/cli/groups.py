@@ -46,6 +46,7 @@ class StudyOptions:
     seed: o.Seed = 0
     confidence: o.Confidence = 0.95
     progress: o.Progress = None
+    device: o.Device = "auto"
     workers: o.Workers = None
     driver: o.Driver = "auto"
     chunk_size: o.ChunkSize = None

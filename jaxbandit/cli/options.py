@@ -80,6 +80,7 @@ Theory = Annotated[bool, _option("Output", None, "Add the bounds to the plot.", 
 Progress = Annotated[
     bool | None, _option("Output", None, "By default, on a terminal during long runs.", "--progress/--no-progress")
 ]
+Device = Annotated[str, _option("Machine", "NAME", "cpu, gpu, or auto for any GPUs unless the study is too narrow.")]
 Workers = Annotated[int | None, _option("Machine", "N", "Threads. By default, one for each core.")]
 Driver = Annotated[str, _option("Machine", "NAME", "auto, or scan for one pull a step with no short cut.")]
 ChunkSize = Annotated[int | None, _option("Machine", "N", "The most trials in one compiled call.")]

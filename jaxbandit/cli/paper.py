@@ -20,6 +20,7 @@ def paper(
     ] = None,
     seed: o.Seed = 0,
     progress: o.Progress = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
 ) -> None:
     """Redo the experiments of Xia et al.: a picture, its numbers as CSV, and a summary."""
@@ -30,11 +31,11 @@ def paper(
 
     experiment = look_up("paper", which, {"2016": xia2016, "2017": xia2017})
     count = experiment.TRIALS if trials is None else parse.count("--trials", trials)
-    Settings.checked(count, seed, None, workers, progress)
+    Settings.checked(count, seed, None, workers, progress, device=device)
     folder = out or Path(f"xia{which}-{count}-trials-seed-{seed}")
     folder.mkdir(parents=True, exist_ok=True)
     show.check(Output(plot=(picture := folder / "figure.png")))
-    results = experiment.run(trials=count, seed=seed, workers=workers, progress=progress)
+    results = experiment.run(trials=count, seed=seed, device=device, workers=workers, progress=progress)
 
     def write_tables(tables: dict[str, text.Records], prefix: str = "") -> None:
         show.deliver(*(partial(_write_csv, folder / f"{prefix}{name}.csv", rows) for name, rows in tables.items()))

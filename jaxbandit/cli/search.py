@@ -24,6 +24,7 @@ def tune(
     seed: o.Seed = 0,
     tolerance: o.Tolerance = 0.0,
     progress: o.Progress = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
 ) -> None:
     """Search a hyperparameter, and show the winner on fresh trials. The search itself goes to stderr."""
@@ -44,6 +45,7 @@ def tune(
         trials=parse.count("--trials", trials),
         seed=seed,
         tolerance=tolerance,
+        device=device,
         workers=workers,
         progress=progress,
     )
@@ -64,6 +66,7 @@ def plan(
     tolerance: o.Tolerance = 0.0,
     form: o.Format = o.Formats.table,
     progress: o.Progress = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
 ) -> None:
     """The rounds and the spend that each mechanism needs to reach a target error. Without -m: uniform, se and auto."""
@@ -86,6 +89,7 @@ def plan(
                     precision=precision,
                     max_rounds=most,
                     resamples=resamples,
+                    device=device,
                     workers=workers,
                     progress=progress,
                 )

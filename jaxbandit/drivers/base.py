@@ -75,6 +75,11 @@ class Driver:
         return self
 
     @property
+    def has_tables(self) -> bool:
+        """Whether `with_tables` builds any. They are for one problem, which then cannot share a tile."""
+        return False
+
+    @property
     def draws_sums_at_once(self) -> bool:
         """Whether a trial takes about as long at any horizon."""
         return False

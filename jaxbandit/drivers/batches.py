@@ -46,6 +46,10 @@ class Batches(Driver):
     def with_tables(self, setup: Setup) -> Self:
         return replace(self, pulls=self.pulls.with_tables(setup.laws))
 
+    @property
+    def has_tables(self) -> bool:
+        return isinstance(self.pulls, counts.Counts)
+
     def start(self, loop: Loop) -> State:
         trial, environment = loop.init(), loop.environment
 

@@ -83,6 +83,10 @@ class Phases(Driver):
         return replace(self, pulls=self.pulls.with_tables(setup.laws))
 
     @property
+    def has_tables(self) -> bool:
+        return self.sums_at_once
+
+    @property
     def draws_sums_at_once(self) -> bool:
         return self.sums_at_once
 

@@ -7,7 +7,9 @@ exponent. Two accumulators add as arrays do.
 import math
 from fractions import Fraction
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from numpy.typing import NDArray
 
 Accumulator = NDArray[np.uint64]
@@ -31,7 +33,7 @@ def exact_sum_and_squares(values: np.ndarray) -> Accumulator:
     values = values.astype(np.float32).astype(np.float64)
     squares = values**2
     upper = (squares.view(np.int64) >> _EXTRA_BITS << _EXTRA_BITS).view(np.float64)
-    return exact_sum(np.stack([values, upper, squares - upper], -2))
+    return exact_sum(values.__array_namespace__().stack([values, upper, squares - upper], -2))
 
 
 def to_fraction(accumulator: Accumulator) -> Fraction:
@@ -60,6 +62,10 @@ def sample_variance(trials: int, positive: Accumulator, negative: Accumulator | 
 
 def bincount_last_axis(bins: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """[..., size]: `np.bincount` of each row of `bins` [..., N]."""
+    if isinstance(bins, Array):
+        # On a GPU, adding to a few bins would queue the threads up. Comparing with every bin is one quick reduction.
+        is_in_bin = bins[..., None, :] == jnp.arange(size, dtype=bins.dtype)[:, None]
+        return jnp.where(is_in_bin, 1 if weights is None else weights[..., None, :], 0).sum(-1, dtype=jnp.int64)
     rows = np.arange(math.prod(bins.shape[:-1])).reshape(*bins.shape[:-1], 1)
     counts = np.bincount((rows * size + bins).ravel(), None if weights is None else weights.ravel(), rows.size * size)
     return counts.reshape(*bins.shape[:-1], size)

@@ -16,6 +16,7 @@ from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.bootstrap import hidden_noise
 from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.result import Result
+from jaxbandit.runtime.devices import Device
 from jaxbandit.runtime.settings import Settings
 
 
@@ -35,6 +36,7 @@ def error_probability(
     baseline: Mechanism | str | None = None,
     confidence: float = 0.95,
     driver: str = "auto",
+    device: Device = None,
     chunk_size: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -50,7 +52,8 @@ def error_probability(
     of its estimate, up to `max_trials`. `baseline` adds each row's paired difference from that mechanism.
     `method="importance"` reaches errors far below 1/trials. With `top`, any wrong set of that many arms is an error.
     `executor` runs the trials elsewhere, and `checkpoint` is a file that the same call resumes from.
-    `driver="scan"` runs `jb.loop`'s step with no short cut.
+    `driver="scan"` runs `jb.loop`'s step with no short cut. `device` is "cpu", "gpu" or one of `jax.devices()`; by
+    default it is every GPU that JAX finds, unless the study is too narrow to gain from one.
 
     >>> import jaxbandit as jb
     >>> result = error_probability(jb.catalog.xia2016(), jb.Uniform(), rounds=[1_000, 10_000], trials=10**6)
@@ -58,13 +61,13 @@ def error_probability(
     [0.57, 0.31]
     """
     settings = Settings.checked(
-        trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint
+        trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint, device
     )
     measure = Errors(checks.share("confidence", confidence, "0.95"), check_tolerance(tolerance))
     estimator = checks.look_up("method", method, {"plain": plain, "importance": importance})
     study = plan_study(problem, mechanisms, rounds, budget, baseline, top, driver)
     study.check(measure)
-    result = estimator.estimate(study, measure, settings)
+    result = estimator.estimate(study, measure, settings.fitted_to(study.jobs))
     # An error of 0 may only mean that a log has too few rows to show its noise. The table alone would not say so.
     without_errors = {
         row.problem for row, figures in zip(result.rows, result.figures, strict=True) if not figures["error"]

@@ -13,6 +13,7 @@ from jaxbandit.estimate.study import plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Result
+from jaxbandit.runtime.devices import Device
 from jaxbandit.runtime.settings import Settings
 
 
@@ -29,6 +30,7 @@ def regret(
     baseline: Mechanism | str | None = None,
     confidence: float = 0.95,
     driver: str = "auto",
+    device: Device = None,
     chunk_size: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -46,9 +48,9 @@ def regret(
     [1.25, 12.5]
     """
     settings = Settings.checked(
-        trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint
+        trials, seed, chunk_size, workers, progress, precision, max_trials, executor, checkpoint, device
     )
     measure = Regret(checks.share("confidence", confidence, "0.95"))
     study = plan_study(problem, mechanisms, rounds, budget, baseline, driver=driver)
     study.check(measure)
-    return plain.estimate(study, measure, settings)
+    return plain.estimate(study, measure, settings.fitted_to(study.jobs))

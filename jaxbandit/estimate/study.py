@@ -61,14 +61,16 @@ class Study(NamedTuple):
         found = {keys[number]: number for number, row in enumerate(self.rows) if row.mechanism == self.baseline}
         return [found[key] for key in keys]
 
-    def result(self, measure: Measure, settings: Settings, figures: list[Figures], tallies: list[Tally]) -> Result:
+    def result(
+        self, measure: Measure, settings: Settings, figures: list[Figures], tallies: list[Tally], devices: set[str]
+    ) -> Result:
         if any(job.may_stop for job in self.jobs):
             figures = [
                 one | stopping.figures(self.jobs[place.job], row.horizon, tally)
                 for one, row, tally, place in zip(figures, self.rows, tallies, self.places, strict=True)
             ]
         made_with = {module.__name__: module.__version__ for module in (jaxbandit, jax, np, scipy)}
-        made_with["device"] = settings.devices[0].device_kind if settings.executor is None else "those of an executor"
+        made_with["device"] = " and ".join(sorted(devices))
         details = settings.seed, measure.confidence, measure.tolerance, self.jobs[0].top, made_with
         return Result(measure.name, self.kind, self.rows, figures, tallies, *details)
 

@@ -8,5 +8,6 @@ class Options(TypedDict, total=False):
 
     trials: int
     seed: int
+    device: str
     workers: int | None
     progress: bool | None

@@ -17,7 +17,7 @@ from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Row
 from jaxbandit.results.text import Records
 from jaxbandit.runtime.settings import SPARE_TRIALS, Settings
-from jaxbandit.runtime.workers.ledger import Tally, add
+from jaxbandit.runtime.workers.ledger import Tally, add_each
 
 # A value is dropped once it trails the leader by this many standard errors.
 _CLEAR = 3
@@ -107,7 +107,7 @@ class Race:
         study = plan_study(self.problem, [self.at(value) for value in values], self.rounds, self.budget)
         if not self.tallies.keys() >= set(values):
             study.check(self.measure)
-        found = plain.tally_rows(study, list(range(len(study.rows))), self.measure, self.settings, trials)
+        found = plain.tally_rows(study, list(range(len(study.rows))), self.measure, self.settings, trials).tallies
         for value in values:
             rows = [
                 (row, tally)
@@ -115,7 +115,7 @@ class Race:
                 if getattr(row.mechanism, self.over) == value
             ]
             more = [tally for _, tally in rows]
-            self.tallies[value] = list(map(add, self.tallies[value], more)) if value in self.tallies else more
+            self.tallies[value] = add_each(self.tallies.get(value, []), more)
             self._score(value, [row for row, _ in rows], study.kind)
 
     def _score(self, value: float, rows: list[Row], kind: str) -> None:

@@ -11,6 +11,7 @@ from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve
 from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
+from jaxbandit.runtime.devices import Device
 from jaxbandit.runtime.settings import BATCH, Settings
 
 # A resampled log may all but tie, so its search ends at this many times the log's own answer.
@@ -43,6 +44,7 @@ def rounds_needed(
     precision: float = 0.02,
     max_rounds: int | None = None,
     resamples: int = 10,
+    device: Device = None,
     workers: int | None = None,
     progress: bool | None = None,
 ) -> Needed:
@@ -63,7 +65,7 @@ def rounds_needed(
         raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")
     least = mechanism.least_rounds(problem.arms)
     most = checks.MAX_ROUNDS if max_rounds is None else checks.whole("max_rounds", max_rounds, least, checks.MAX_ROUNDS)
-    settings = replace(Settings.checked(1, seed, None, workers, progress), batch=BATCH)
+    settings = replace(Settings.checked(1, seed, None, workers, progress, device=device), batch=BATCH)
     measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
     curve = Curve(problem, mechanism, target, measure, settings)
     found = Search(curve, most, impatient=max_rounds is None).fine(precision)

@@ -15,6 +15,7 @@ from jaxbandit.planning.race import Race
 from jaxbandit.problems.problem import Problem, check_tolerance
 from jaxbandit.results.result import Result
 from jaxbandit.results.text import Records
+from jaxbandit.runtime.devices import FEWEST_GPU_LANES, Device
 from jaxbandit.runtime.settings import BATCH, Settings
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def tune(
     trials: int = 16_384,
     seed: int = 0,
     tolerance: float = 0.0,
+    device: Device = None,
     workers: int | None = None,
     progress: bool | None = None,
 ) -> Tuned:
@@ -71,8 +73,11 @@ def tune(
     >>> 8 <= tune(jb.catalog.xia2016(), jb.RCB, over="eta", rounds=10_000, trials=4096).best.eta <= 32
     True
     """
-    settings = Settings.checked(trials, seed, None, workers, progress)
-    settings = replace(settings, batch=min(BATCH, max(16, settings.trials >> _STAGES - 1)))
+    settings = Settings.checked(trials, seed, None, workers, progress, device=device)
+    batch, placement = min(BATCH, max(16, settings.trials >> _STAGES - 1)), settings.placement
+    settings = replace(
+        settings, batch=batch, placement=placement._replace(is_narrow=settings.trials < FEWEST_GPU_LANES)
+    )
     measure_class = checks.look_up("measure", measure or ("error" if budget is None else "regret"), MEASURES)
     race = Race(
         problem, *_start(mechanism, over), rounds, budget, measure_class(0.95, check_tolerance(tolerance)), settings

@@ -126,12 +126,12 @@ class Result:
 
     @property
     def caption(self) -> str:
-        """What a reader of the table should know: the seed, the interval's level and any warnings."""
+        """What a reader of the table should know: the seed, the interval's level, the device and any warnings."""
         within = f"; arms within {self.tolerance * 100:g}% of the best count as correct" if self.tolerance else ""
         within += f"; an error is any wrong set of {self.top} arms" * (self.top > 1)
-        return f"seed {self.seed}; low to high is a {self.confidence * 100:g}% interval{within}" + "".join(
-            self.warnings()
-        )
+        interval = f"low to high is a {self.confidence * 100:g}% interval"
+        ran = f"; run on {self.made_with['device']}" if "device" in self.made_with else ""
+        return f"seed {self.seed}; {interval}{within}{ran}" + "".join(self.warnings())
 
     def warnings(self) -> Iterator[str]:
         """The end of `caption`: a line for each kind of row that is less sure than was asked."""

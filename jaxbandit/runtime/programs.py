@@ -14,12 +14,13 @@ from jax import Array, lax
 from jaxbandit.drivers.base import Driver, while_fuelled
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.forms import gpu_form
-from jaxbandit.kernels.lanes import tree_where
+from jaxbandit.kernels.lanes import materialize, tree_where
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.pytree import PyTree, pytree, static
 from jaxbandit.scan.environment import Environment
 from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
+from jaxbandit.scan.sharing import by_lane
 from jaxbandit.scan.stopping import StoppingRule
 
 _SWEEP_AXIS = "jaxbandit sweep"
@@ -48,6 +49,20 @@ class Program:
     top: int = static()
     digest: str = static()  # of a user's traced code, so that a changed global compiles a new program
     on_gpu: bool = static()  # whether it takes the GPU's form
+    problems: int = static(default=1)  # how many the tables hold. The leaves above may then have a last axis for them.
+    trials_each: Array | None = None  # With several problems, the lanes hold this many trials of each in turn.
+
+    def on_tile(self, seed: Array, first: Array, tile: Array, width: int) -> tuple["Program", Bits]:
+        """The inputs and the bits of one tile's lanes. `first` is a trial's number as (high word, low word)."""
+        place, program = tile * width + jnp.arange(width, dtype=jnp.uint32), self
+        if self.trials_each is not None:
+            problem = jnp.minimum(place // self.trials_each, self.problems - 1).astype(jnp.int32)
+            mechanisms, stoppings = by_lane((self.mechanisms, self.stoppings), problem)
+            environment = self.environment.for_problems(problem)
+            program = replace(self, mechanisms=mechanisms, stoppings=stoppings, environment=environment)
+            place = materialize(place % self.trials_each)
+        low = first[1] + place
+        return program, Bits(seed, first[0] + (low < first[1]), low)
 
     def loop(self, mechanism: Mechanism, bits: Bits, horizon_index: Array | int) -> Loop:
         stopping, plan = jax.tree.map(lambda leaf: leaf[horizon_index], (self.stoppings, self.plans))
@@ -81,26 +96,27 @@ class Program:
 
 
 def run_whole(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> Runs:
-    """`tiles` × `width` trials, from the trial number `first` = (high word, low word), as [tiles, V, H, ..., T]."""
+    """`tiles` × `width` trials, from the trial number `first`, as [tiles, V, H, ..., T]."""
     program = replace(program, driver=replace(program.driver, may_pause=False))
 
-    def run_tile(bits: Bits) -> Runs:
-        def run(mechanism: Mechanism) -> Runs:
-            return program.advance(mechanism, bits, program.start(mechanism, bits), jnp.float32(jnp.inf))[0].runs
+    def run_tile(tile: Array) -> Runs:
+        own, bits = program.on_tile(seed, first, tile, width)
 
-        runs = _for_each_value(program, run)
+        def run(mechanism: Mechanism) -> Runs:
+            return own.advance(mechanism, bits, own.start(mechanism, bits), jnp.float32(jnp.inf))[0].runs
+
+        runs = _for_each_value(own, run)
         return runs if program.values > 1 else jax.tree.map(lambda leaf: leaf[None], runs)
 
-    return lax.map(lambda tile: run_tile(_bits(seed, first, tile, width)), jnp.arange(tiles, dtype=jnp.uint32))
+    return lax.map(run_tile, jnp.arange(tiles, dtype=jnp.uint32))
 
 
 def start(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> TileState:
     """The same trials before any work. Arrays have an axis for the tiles, and then one for the values if several."""
 
     def start_tile(tile: Array) -> TileState:
-        tile_state = _for_each_value(
-            program, lambda mechanism: program.start(mechanism, _bits(seed, first, tile, width))
-        )
+        own, bits = program.on_tile(seed, first, tile, width)
+        tile_state = _for_each_value(own, lambda mechanism: own.start(mechanism, bits))
         # The values share each scalar, which keeps the drivers' loops in step.
         return jax.tree.map(lambda leaf: leaf[0] if program.values > 1 and leaf.ndim == 1 else leaf, tile_state)
 
@@ -113,25 +129,22 @@ def resume(
     """Give each tile this much fuel. Also returns the least that any has left: above 0 once all have finished."""
 
     def resume_tile(tile: Array, tile_state: TileState) -> tuple[TileState, Array]:
+        own, bits = program.on_tile(seed, first, tile, width)
+
         def run(mechanism: Mechanism, tile_state: TileState) -> tuple[TileState, Array]:
-            return program.advance(mechanism, _bits(seed, first, tile, width), tile_state, fuel)
+            return own.advance(mechanism, bits, tile_state, fuel)
 
         axes = jax.tree.map(lambda leaf: 0 if leaf.ndim else None, tile_state)
-        return _for_each_value(program, run, (tile_state,), (axes,), out_axes=(axes, None))
+        return _for_each_value(own, run, (tile_state,), (axes,), out_axes=(axes, None))
 
     tile_state, left = lax.map(lambda both: resume_tile(*both), (jnp.arange(tiles, dtype=jnp.uint32), tile_state))
     return _strongly_typed(tile_state), left.min()
 
 
-def _bits(seed: Array, first: Array, tile: Array, width: int) -> Bits:
-    low = first[1] + tile * width + jnp.arange(width, dtype=jnp.uint32)
-    return Bits(seed, first[0] + (low < first[1]), low)
-
-
 def _for_each_value(
     program: Program, run: Callable[..., PyTree], others: PyTree = (), axes: PyTree = (), out_axes: PyTree = 0
 ) -> PyTree:
-    """`run(mechanism, *others)` under `vmap`, or plainly if there is only one value. It is traced in the program's form."""
+    """Trace `run(mechanism, *others)` in the program's form: under `vmap`, or plainly if there is only one value."""
     with gpu_form(program.on_gpu):
         if program.values == 1:
             return run(jax.tree.map(lambda leaf: leaf[0], program.mechanisms), *others)

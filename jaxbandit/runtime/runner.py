@@ -11,7 +11,7 @@ from jaxbandit.runtime import programs
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.programs import Program, TileState
 from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, least_fuel, tiling
-from jaxbandit.scan.runs import HostRuns, Runs
+from jaxbandit.scan.runs import Runs
 
 _SECONDS_A_CALL = 0.3
 # The first call gets this share of the usual fuel, in case the machine is slow.
@@ -21,13 +21,16 @@ _GROWTH = 4
 
 
 class Called(NamedTuple):
-    runs: HostRuns | None  # if the trials have ended
+    runs: Runs | None  # if the trials have ended: on the device, as `TiledRuns` describes
     paused: TileState | None  # if they have not
     cost: float  # of this call, for one trial at all the values
 
 
 class Runner:
-    """Runs chunks of up to `trials` trials of one job, on one device. Threads may share it."""
+    """Runs chunks of up to `trials` trials on one device. Threads may share it.
+
+    For a bundle, `trials` counts those of all its problems, and `job` is its costliest.
+    """
 
     def __init__(self, job: Job, program: Program, device: jax.Device, seed: int, trials: int, pauses: bool) -> None:
         self.job, self.program, self.seed = job, jax.device_put(program, device), np.uint32(seed)
@@ -50,7 +53,7 @@ class Runner:
         # The caller's setting may be local to its thread.
         with jax.enable_x64(self.is_x64):
             if not self.pauses:
-                return Called(_by_trial(self.run_whole(*inputs)), None, self.job.estimated_cost)
+                return Called(self.run_whole(*inputs), None, self.job.estimated_cost)
             fuel, began = np.float32(self.fuel), time.perf_counter()
             tile_state = self.start(*inputs) if paused is None else jax.device_put(paused, self.device)
             tile_state, left = self.resume(*inputs, tile_state, fuel)
@@ -59,18 +62,9 @@ class Runner:
         if float(left) <= 0:
             self._pace(float(fuel), burnt / seconds)
             return Called(None, tile_state, cost)
-        runs = jax.device_get(tile_state.runs)
-        return Called(
-            _by_trial(runs if len(self.job.points) > 1 else jax.tree.map(lambda x: x[:, None], runs)), None, cost
-        )
+        return Called(tile_state.runs, None, cost)
 
     def _pace(self, fuel: float, burnt_a_second: float) -> None:
         # The fuel at most halves, since a call that compiled says little about the next.
         paced = np.clip(burnt_a_second * _SECONDS_A_CALL, fuel / 2, _GROWTH * fuel)
         self.fuel = max(self.least_fuel, min(paced, _GROWTH * self.usual_fuel))
-
-
-def _by_trial(runs: Runs) -> HostRuns:
-    """From [tiles, V, H, ..., T] to NumPy arrays [V, H, ..., trials]."""
-    tiled = HostRuns(*jax.device_get(runs))
-    return jax.tree.map(lambda leaf: np.moveaxis(leaf, 0, -2).reshape(*leaf.shape[1:-1], -1), tiled)

@@ -10,19 +10,19 @@ from jax.typing import ArrayLike
 
 from jaxbandit import checks
 from jaxbandit.compiling import compiled
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.mechanisms.stats import Amount
 from jaxbandit.problems.problem import Problem, check_problem
 from jaxbandit.runtime import programs
-from jaxbandit.runtime.devices import is_gpu, local_devices
+from jaxbandit.runtime.devices import Device
 from jaxbandit.runtime.jobs import Job, make_jobs
 from jaxbandit.runtime.selection import check_driver
 from jaxbandit.runtime.settings import Settings
 from jaxbandit.runtime.tiling import tiling
-from jaxbandit.runtime.workers.chunks import run_chunks
-from jaxbandit.runtime.workers.ledger import Ledger, Tally
-from jaxbandit.runtime.workers.parcels import Notes
-from jaxbandit.scan.runs import HostRuns, Runs
+from jaxbandit.runtime.workers.chunks import run_job
+from jaxbandit.runtime.workers.ledger import Tally
+from jaxbandit.scan.runs import ChunkRuns, Runs
 from jaxbandit.scan.stopping import check_horizons
 from jaxbandit.scan.trial import check_top, checked_seed
 
@@ -40,11 +40,13 @@ def simulate(
     seed: ArrayLike = 0,
     top: int | None = None,
     driver: str = "auto",
+    device: Device = None,
 ) -> Runs:
     """Run `trials` trials, to `rounds` or to `budget`, and return how each ended. These are what the estimators count.
 
     It works inside `jax.jit` and `jax.vmap`: `seed` and real hyperparameters may be traced. A swept mechanism adds
     a leading axis, and a list of horizons adds one after that. `driver="scan"` runs `jb.loop`'s step with no short cut.
+    `device` is as in `error_probability`; under `jit`, that chooses the device.
 
     >>> import jaxbandit as jb
     >>> runs = simulate(jb.catalog.xia2016(), jb.RCB(eta=[4, 16]), rounds=500, trials=100)
@@ -63,6 +65,8 @@ def simulate(
     jobs = make_jobs(problem, mechanism, kind, horizons, check_top(top, [mechanism]), check_driver(driver))
     # Under a user's jit even a sum of constants is traced. Outside one, NumPy arranges the outputs without compiling.
     is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((mechanism, seed_word, jnp.add(0, 0))))
+    if is_traced and device is not None:
+        raise ValueError("under jit or vmap, JAX chooses the device; leave out device, and use jax.default_device")
     xp = jnp if is_traced else np
 
     def joined(parts: list[Runs], axis: int) -> Runs:
@@ -70,7 +74,7 @@ def simulate(
 
     by_horizon: dict[Amount, list[Runs]] = {horizon: [] for horizon in horizons}
     for job in jobs:
-        runs = _in_one_call(job, seed_word, trials) if is_traced else _in_chunks(job, int(seed_word), trials)
+        runs = _in_one_call(job, seed_word, trials) if is_traced else _in_chunks(job, int(seed_word), trials, device)
         for h, horizon in enumerate(job.horizons):
             by_horizon[horizon].append(jax.tree.map(itemgetter(np.s_[:, h : h + 1]), runs))
     runs = joined([joined(by_horizon[horizon], 0) for horizon in horizons], 1)
@@ -78,11 +82,11 @@ def simulate(
     return jax.device_put(jax.tree.map(itemgetter(axes), runs))
 
 
-def _in_chunks(job: Job, seed: int, trials: int) -> Runs:
+def _in_chunks(job: Job, seed: int, trials: int, device: Device) -> Runs:
     """NumPy arrays [V, H, trials, ...], which the threads fill in."""
     horizons, values = len(job.horizons), len(job.points)
     by_trial, by_arm = (values, horizons, trials), (values, horizons, job.problem.arms, trials)
-    found = HostRuns(
+    found = ChunkRuns(
         choice=np.empty(by_trial, np.int32),
         ok=np.empty(by_trial, bool),
         pulls=np.empty(by_arm, np.int32),
@@ -91,20 +95,21 @@ def _in_chunks(job: Job, seed: int, trials: int) -> Runs:
         top_mask=np.empty(by_arm, bool) if job.top > 1 else None,
     )
 
-    def keep(job: Job, runs: HostRuns, notes: Notes) -> Tally:
+    def keep(runs: ChunkRuns, first: int) -> Tally:
         for whole, part in zip(jax.tree.leaves(found), jax.tree.leaves(runs), strict=True):
-            whole[..., notes.first : notes.first + part.shape[-1]] = part
+            whole[..., first : first + part.shape[-1]] = part
         return {}
 
     workers = 1 if trials * job.estimated_cost < _WORTH_SHARING else None
-    run_chunks([[job]], range(trials), Settings.checked(trials, seed, None, workers, False), keep, Ledger(1))
+    settings = Settings.checked(trials, seed, None, workers, False, device=device).fitted_to([job])
+    run_job(job, range(trials), settings, keep, may_spoil=True)
     # These are only views, which JAX rearranges faster than NumPy would.
     return Runs(*jax.tree.map(lambda leaf: np.moveaxis(leaf, -1, 2), found))
 
 
 def _in_one_call(job: Job, seed: Array | np.uint32, trials: int) -> Runs:
     """Traced arrays [V, H, trials, ...]."""
-    on_gpu = is_gpu(local_devices()[0])
+    on_gpu = is_gpu_form()
     program, (tiles, width) = job.program(on_gpu), tiling(job, on_gpu, trials)
 
     def trials_first(tiled: Array) -> Array:

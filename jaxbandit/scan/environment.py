@@ -1,5 +1,6 @@
 """Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s)."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import pairwise
@@ -19,6 +20,7 @@ from jaxbandit.problems.laws import Floats, Law, Laws, RunningSum, Sampler, are_
 from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree, fresh_containers, leaf, pytree, static
 from jaxbandit.scan import squares, streams
+from jaxbandit.scan.sharing import by_lane, side_by_side
 from jaxbandit.scan.squares import Squares
 
 Sample = tuple[Array, Array]
@@ -61,7 +63,7 @@ class Environment:
     keeps_variances: bool = static()
     pairs: Sampler | None = None  # draws a reward with its cost, if they are paired; the two above then only add
     mixture: Array | None = None  # an alias table over the versions of a proposal mixture
-    first_row: Array | None = None  # [T], with a mixture: where each trial's arms start in the samplers' tables
+    first_row: Array | None = None  # [T]: where each trial's arms start in tables that hold several problems
 
     @staticmethod
     def of(problem: Problem, keeps_variances: bool = False, mixture: ProposalMixture | None = None) -> "Environment":
@@ -71,6 +73,29 @@ class Environment:
         scales = leaf([problem.reward.scale, problem.cost.scale], np.float32)
         table = None if mixture is None else leaf(alias.build(mixture.shares[None])[0])
         return Environment(reward, cost, scales, problem.arms, is_binary(laws), keeps_variances, pairs, table)
+
+    @staticmethod
+    def joined(environments: Sequence["Environment"]) -> "Environment":
+        """Problems of one shape, with their arms in turn in the samplers' tables."""
+        by_field = zip(*(environment.samplers for environment in environments), strict=True)
+        reward, cost, pairs = (samplers[0] and samplers[0].joined(samplers) for samplers in by_field)
+        scales = side_by_side([environment.scales for environment in environments])
+        return replace(environments[0], reward=reward, cost=cost, pairs=pairs, scales=scales)
+
+    @property
+    def samplers(self) -> tuple[Sampler, Sampler, Sampler | None]:
+        return self.reward, self.cost, self.pairs
+
+    @property
+    def layouts(self) -> tuple[Hashable, ...]:
+        """Those of the samplers that draw."""
+        return (self.reward.layout, self.cost.layout) if self.pairs is None else (self.pairs.layout,)
+
+    def for_problems(self, problem: Array) -> "Environment":
+        """A joined environment, for a tile whose trials run the problems with these numbers [T]."""
+        first_row = materialize(problem * self.arms)
+        reward, cost = (sampler.for_rows(first_row + self.every_arm) for sampler in (self.reward, self.cost))
+        return replace(self, reward=reward, cost=cost, scales=by_lane(self.scales, problem), first_row=first_row)
 
     def for_trials(self, bits: Bits) -> "Environment":
         """With a version of the problem drawn for each trial, if there is a mixture."""

@@ -1,11 +1,15 @@
 """What a run returns."""
 
+from types import ModuleType
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
+
+from jaxbandit.pytree import pytree, static
 
 
 class Runs(NamedTuple):
@@ -37,12 +41,47 @@ class Runs(NamedTuple):
         return self.choice[..., None] == jnp.arange(self.pulls.shape[-1]) if self.top_mask is None else self.top_mask
 
 
-class HostRuns(NamedTuple):
-    """The end of a chunk's trials: the fields of `Runs` as NumPy arrays, with the trials last."""
+class ChunkRuns(NamedTuple):
+    """The end of a chunk's trials on P problems: the fields of `Runs`, with the trials last.
 
-    choice: NDArray[np.int32]  # [V, H, trials]
-    ok: NDArray[np.bool_]  # [V, H, trials]
-    pulls: NDArray[np.int32]  # [V, H, K, trials]
-    reward_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
-    cost_sum: NDArray[np.float32]  # [V, H, K, trials], in the user's units
-    top_mask: NDArray[np.bool_] | None  # [V, H, K, trials]: the arms named, if more than one was to be
+    Where a GPU works out a tally they are JAX arrays, so code that reads them takes its functions from `xp`.
+    """
+
+    choice: NDArray[np.int32]  # [P, V, H, trials]
+    ok: NDArray[np.bool_]  # [P, V, H, trials]
+    pulls: NDArray[np.int32]  # [P, V, H, K, trials]
+    reward_sum: NDArray[np.float32]  # [P, V, H, K, trials], in the user's units
+    cost_sum: NDArray[np.float32]  # [P, V, H, K, trials], in the user's units
+    top_mask: NDArray[np.bool_] | None  # [P, V, H, K, trials]: the arms named, if more than one was to be
+
+    @property
+    def xp(self) -> ModuleType:
+        """`numpy` or `jax.numpy`."""
+        return self.choice.__array_namespace__()
+
+
+@pytree
+class TiledRuns:
+    """A chunk's runs as the compiled program left them, on its device."""
+
+    runs: Runs  # [tiles, V, H, ..., T]. The axis V may be missing if there is one value.
+    problems: int = static()
+    lanes_each: int = static()  # Each problem has this many lanes in turn,
+    trials: int = static()  # and this many of those are wanted.
+
+    def arranged(self) -> ChunkRuns:
+        """Wherever the arrays are now: on the host, or under `jit`."""
+        return ChunkRuns(*jax.tree.map(self._by_problem, self.runs))
+
+    def on_host(self) -> ChunkRuns:
+        return jax.device_get(self).arranged()
+
+    def are_all_ok(self) -> bool:
+        """This copies nothing else from the device."""
+        return bool(self._by_problem(np.asarray(self.runs.ok)).all())
+
+    def _by_problem(self, tiled: np.ndarray) -> np.ndarray:
+        xp, has_values = tiled.__array_namespace__(), self.runs.ok.ndim == 4
+        shape = tiled.shape[1:-1] if has_values else (1, *tiled.shape[1:-1])
+        lanes = xp.moveaxis(tiled, 0, -2).reshape(*shape, -1)[..., : self.problems * self.lanes_each]
+        return xp.moveaxis(lanes.reshape(*shape, self.problems, -1)[..., : self.trials], -2, 0)

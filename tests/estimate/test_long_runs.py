@@ -140,7 +140,8 @@ def test_only_a_few_parcels_are_in_flight():
     futures, waiting = [], []
     with Counting(1) as pool:
         run(executor=pool, workers=1)
-    assert len(futures) == 10 and max(waiting) <= 1
+    # The first task asks the worker for its device.
+    assert len(futures) == 1 + 10 and max(waiting) <= 1
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(capsys):

@@ -24,11 +24,14 @@ TINY, SE = reference_problem("tiny"), jb.SuccessiveElimination()
 class WrongPulls(Measure):
     name = "wrong_pulls"
 
-    def values(self, problem, runs):
-        return runs.pulls[:, :, ~problem.correct()].sum(2)
+    def weights(self, job):
+        return ~job.problem.correct()
 
-    def tally(self, problem, runs):
-        return {"wrong": exact_sum_and_squares(self.values(problem, runs))}
+    def values(self, weights, runs):
+        return runs.xp.einsum("pk,pvhkt->pvht", weights, runs.pulls)
+
+    def tally(self, weights, runs):
+        return {"wrong": exact_sum_and_squares(self.values(weights, runs))}
 
     def estimate(self, row, kind, tally):
         trials = int(tally["trials"])

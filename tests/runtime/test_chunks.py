@@ -38,10 +38,10 @@ def test_chunk_size_and_workers_change_no_figure(family, mechanism):
 def test_chunks_spread_over_several_devices():
     code = """
 import jaxbandit as jb
-from jaxbandit.runtime import runner
+from jaxbandit.scan.runs import TiledRuns
 from tests.helpers import reference_problem
-used, by_trial = set(), runner._by_trial
-runner._by_trial = lambda runs: used.update(runs.choice.devices()) or by_trial(runs)
+used, are_all_ok = set(), TiledRuns.are_all_ok
+TiledRuns.are_all_ok = lambda tiled: used.update(tiled.runs.choice.devices()) or are_all_ok(tiled)
 result = jb.error_probability(reference_problem("tiny"), jb.SuccessiveElimination(), rounds=50, trials=900)
 print(len(used), result.records)
 """

@@ -38,7 +38,7 @@ class Checkpoint(Ledger):
             raise ValueError(
                 f"the checkpoint {self.path} already goes up to {most:,} trials; ask for at least that many"
             )
-        self.done = saved["done"]
+        self.done, self.devices = saved["done"], set(saved.get("devices", ["an unrecorded device"] if most else []))
         self.tallies = [list(map(files.tally_from_data, group)) for group in saved["tallies"]]
 
     def record(self, group: int, trials: range, tallies: list[Tally]) -> None:
@@ -64,6 +64,7 @@ class Checkpoint(Ledger):
         content = Content(
             release=jaxbandit.__version__,
             fingerprint=FINGERPRINT_VERSION,
+            devices=sorted(self.devices),
             study=self.digests,
             done=self.done,
             tallies=tallies,

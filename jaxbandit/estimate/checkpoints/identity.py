@@ -32,6 +32,7 @@ class Content(TypedDict):
 
     release: NotRequired[str]  # Format version 1, that of release 0.1.0, lacks it.
     fingerprint: NotRequired[int]  # the `FINGERPRINT_VERSION` of the code that wrote it
+    devices: NotRequired[list[str]]  # the kinds that ran its trials. Releases up to 0.2.0 lack it.
     study: Digests
     done: list[list[list[int]]]  # for each group of jobs, the [start, stop] of its finished trials
     tallies: list[list[dict[str, files.SavedArray]]]  # for each group, one for each job

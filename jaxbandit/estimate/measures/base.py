@@ -9,11 +9,12 @@ import numpy as np
 from jaxbandit.estimate.accumulator import exact_sum_and_squares, sample_variance, to_fraction
 from jaxbandit.estimate.measures import unseen
 from jaxbandit.estimate.tally import trials_in
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.workers.ledger import Tally
-from jaxbandit.scan.runs import HostRuns
+from jaxbandit.scan.runs import ChunkRuns
 
 Figures = dict[str, float]
 """A row's numbers and flags, by the names of their columns."""
@@ -42,7 +43,7 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Measure(ABC):
-    """A number for each trial, of which the mean is wanted. A subclass gives `name` and the three abstract methods."""
+    """A number for each trial, of which the mean is wanted. A subclass gives `name` and the four abstract methods."""
 
     confidence: float
     tolerance: float = 0.0
@@ -51,12 +52,17 @@ class Measure(ABC):
     """The column that holds the estimate."""
 
     @abstractmethod
-    def values(self, problem: Problem, runs: HostRuns) -> np.ndarray:
-        """[V, H, trials]: each trial's number, as a multiple of `unit`."""
+    def weights(self, job: Job) -> Floats:
+        """[K]: all that `values` needs to know of the problem. The next two methods get them as [P, K], and may run
+        under `jit`."""
 
     @abstractmethod
-    def tally(self, problem: Problem, runs: HostRuns) -> Tally:
-        """What `estimate` needs beyond `common_tally`, as whole numbers [V, H, ...] that add over chunks."""
+    def values(self, weights: Floats, runs: ChunkRuns) -> np.ndarray:
+        """[P, V, H, trials]: each trial's number, as a multiple of `unit`."""
+
+    @abstractmethod
+    def tally(self, weights: Floats, runs: ChunkRuns) -> Tally:
+        """What `estimate` needs beyond `common_tally`, as whole numbers [P, V, H, ...] that add over chunks."""
 
     @abstractmethod
     def estimate(self, row: Row, kind: str, tally: Tally) -> Estimate:
@@ -96,6 +102,6 @@ class Measure(ABC):
 
 
 def paired_tally(differences: np.ndarray) -> Tally:
-    """The positive and negative parts of each trial's value less the baseline's [V, H, trials]."""
-    above, below = np.maximum(differences, 0), np.maximum(-differences, 0)
+    """The positive and negative parts of each trial's value less the baseline's [P, V, H, trials]."""
+    above, below = differences.clip(min=0), (-differences).clip(min=0)
     return {"above": exact_sum_and_squares(above), "below": exact_sum_and_squares(below)}

@@ -6,13 +6,14 @@ from jaxbandit.estimate.accumulator import exact_sum, to_fraction
 from jaxbandit.estimate.measures import resolution
 from jaxbandit.estimate.measures.base import Estimate, Figures, Measure, Score, Scores
 from jaxbandit.estimate.tally import trials_in
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.problems.ratios import SAME_RATIO
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.workers.ledger import Tally
-from jaxbandit.scan.runs import HostRuns
+from jaxbandit.scan.runs import ChunkRuns
 
 WIDTH_OF_95 = 3.92
 """The width of a 95% interval, in standard errors."""
@@ -27,18 +28,25 @@ class Errors(Measure):
     def is_certain(self, problem: Problem) -> bool:
         return bool(problem.correct(self.tolerance).all())
 
-    def values(self, problem: Problem, runs: HostRuns) -> np.ndarray:
+    def weights(self, job: Job) -> Floats:
+        """Whether each arm is wrong; or where several are to be named, its ratio."""
+        return (~job.problem.correct(self.tolerance)).astype(np.float64) if job.top == 1 else job.problem.ratios
+
+    def values(self, weights: Floats, runs: ChunkRuns) -> np.ndarray:
+        xp, (problems, arms) = runs.xp, weights.shape
         if runs.top_mask is None:
-            return (~problem.correct(self.tolerance)).astype(np.int8)[runs.choice]
+            first_arms = arms * np.arange(problems, dtype=np.int32)[:, None, None, None]
+            return weights.astype(np.int8).ravel()[first_arms + runs.choice]
         # A set is right if no arm outside it is better than the worst inside.
-        ratios = problem.ratios[:, None]
-        worst, passed_over = np.where(runs.top_mask, ratios, np.inf).min(2), np.where(runs.top_mask, 0, ratios).max(2)
+        ratios = weights[:, None, None, :, None]
+        worst = xp.where(runs.top_mask, ratios, np.inf).min(-2)
+        passed_over = xp.where(runs.top_mask, 0, ratios).max(-2)
         return (worst < passed_over * (1 - self.tolerance - SAME_RATIO)).astype(np.int8)
 
-    def tally(self, problem: Problem, runs: HostRuns) -> Tally:
+    def tally(self, weights: Floats, runs: ChunkRuns) -> Tally:
         return {
-            "errors": self.values(problem, runs).sum(-1, dtype=np.int64),
-            "spend": exact_sum(runs.cost_sum.sum(2, dtype=np.float64)),
+            "errors": self.values(weights, runs).sum(-1, dtype=np.int64),
+            "spend": exact_sum(runs.cost_sum.sum(-2, dtype=np.float64)),
         }
 
     def estimate(self, row: Row, kind: str, tally: Tally) -> Estimate:

@@ -13,11 +13,12 @@ from jaxbandit.estimate.measures import resolution, unseen
 from jaxbandit.estimate.measures.base import Estimate, Measure, Score, Scores
 from jaxbandit.estimate.tally import mean_pulls, trials_in
 from jaxbandit.mechanisms.structure import declares
+from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results.result import Row
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.workers.ledger import Tally
-from jaxbandit.scan.runs import HostRuns
+from jaxbandit.scan.runs import ChunkRuns
 
 # Mistaking an arm hardly moves the regret if other arms lose this many times as much.
 _DWARFED = 1000
@@ -51,15 +52,17 @@ class Regret(Measure):
         """The regret of the worst pull."""
         return float(problem.shortfalls.max())
 
-    def values(self, problem: Problem, runs: HostRuns) -> np.ndarray:
-        weights = problem.shortfalls / (self.unit(problem) or 1)
-        # A running sum adds one arm at a time, whereas the order of `sum` depends on the size of the chunk.
-        return (weights[:, None] * runs.pulls).cumsum(2)[:, :, -1]
+    def weights(self, job: Job) -> Floats:
+        return job.problem.shortfalls / (self.unit(job.problem) or 1)
 
-    def tally(self, problem: Problem, runs: HostRuns) -> Tally:
+    def values(self, weights: Floats, runs: ChunkRuns) -> np.ndarray:
+        # A running sum adds one arm at a time, whereas the order of `sum` depends on the size of the chunk.
+        return (weights[:, None, None, :, None] * runs.pulls).cumsum(-2)[..., -1, :]
+
+    def tally(self, weights: Floats, runs: ChunkRuns) -> Tally:
         return {
-            "regret": exact_sum_and_squares(self.values(problem, runs)),
-            "reward": exact_sum(runs.reward_sum.sum(2, dtype=np.float64)),
+            "regret": exact_sum_and_squares(self.values(weights, runs)),
+            "reward": exact_sum(runs.reward_sum.sum(-2, dtype=np.float64)),
         }
 
     def estimate(self, row: Row, kind: str, tally: Tally) -> Estimate:

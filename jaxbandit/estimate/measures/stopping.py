@@ -3,22 +3,22 @@
 import numpy as np
 
 from jaxbandit.estimate.tally import trials_in
+from jaxbandit.problems.laws import Floats
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.workers.ledger import Tally
-from jaxbandit.scan.runs import HostRuns
+from jaxbandit.scan.runs import ChunkRuns
 
 # A trial's cost sums are rounded by up to this share, so one that is short of its budget by less did not stop early.
 _ROUNDING = 1e-6
 
 
-def tally(job: Job, runs: HostRuns) -> Tally:
+def tally(kind: str, horizons: Floats, runs: ChunkRuns) -> Tally:
     """`watched` counts the trials that `stopped` is out of. It is less than all of them after an older checkpoint."""
-    horizons = np.array(job.horizons)[:, None]
-    if job.kind == "rounds":
-        stopped = np.sum(runs.pulls, 2) < horizons
+    if kind == "rounds":
+        stopped = runs.pulls.sum(-2) < horizons[:, None]
     else:
-        stopped = np.sum(runs.cost_sum, 2, dtype=np.float64) < horizons * (1 - _ROUNDING)
-    return {"stopped": stopped.sum(-1), "watched": np.full(stopped.shape[:2], stopped.shape[2])}
+        stopped = runs.cost_sum.sum(-2, dtype=np.float64) < horizons[:, None] * (1 - _ROUNDING)
+    return {"stopped": stopped.sum(-1), "watched": runs.xp.full(stopped.shape[:-1], stopped.shape[-1])}
 
 
 def figures(job: Job, horizon: float, tally: Tally) -> dict[str, float]:

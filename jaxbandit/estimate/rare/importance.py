@@ -23,11 +23,11 @@ from jaxbandit.problems.outcomes import factors, outcome_counts
 from jaxbandit.problems.problem import Problem, check_costs
 from jaxbandit.results import intervals
 from jaxbandit.results.result import Result, Row
-from jaxbandit.runtime.jobs import Job, make_jobs
+from jaxbandit.runtime.jobs import make_jobs
 from jaxbandit.runtime.settings import BATCH, SPARE_TRIALS, Settings
-from jaxbandit.runtime.workers.chunks import run_jobs
+from jaxbandit.runtime.workers.chunks import run_job
 from jaxbandit.runtime.workers.ledger import Tally, add
-from jaxbandit.scan.runs import HostRuns
+from jaxbandit.scan.runs import ChunkRuns
 
 # The mixture has tilts for each rival and a law of every arm for each tilt, so it grows as the square of the arms.
 MAX_ARMS = 64
@@ -75,7 +75,7 @@ def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
         check_supported(job.problem)
     # Pulls and spending are not rare events, so a few plain trials give those.
     rows, spare = list(range(len(study.rows))), range(SPARE_TRIALS, SPARE_TRIALS + _PLAIN_TRIALS)
-    tallies = plain.tally_rows(study, rows, measure, replace(settings, batch=BATCH, progress=False), spare)
+    tallies, devices = plain.tally_rows(study, rows, measure, replace(settings, batch=BATCH, progress=False), spare)
     weighed = [
         _weigh(row, study, measure, replace(settings, batch=BATCH), tally)
         for row, tally in zip(study.rows, tallies, strict=True)
@@ -86,7 +86,7 @@ def estimate(study: Study, measure: Errors, settings: Settings) -> Result:
         counted = plain.estimate(some, measure, settings)
         for row, count, tally in zip(rows, counted.figures, counted.tallies, strict=True):
             figures[row], tallies[row] = _counted(count, figures[row]), tally
-    return study.result(measure, settings, figures, tallies)
+    return study.result(measure, settings, figures, tallies, devices)
 
 
 def _weigh(row: Row, study: Study, measure: Errors, settings: Settings, untilted: Tally) -> _Weighed:
@@ -103,7 +103,7 @@ def _weigh(row: Row, study: Study, measure: Errors, settings: Settings, untilted
     proposal = pilots.propose(job, model, kind == "budget", quiet, SPARE_TRIALS + _PLAIN_TRIALS)
     tilted = job.on(proposal.mixture.proposal_mixture(problem, model.parts))
 
-    def tally_of(job: Job, runs: HostRuns, chunk: object) -> Tally:
+    def tally_of(runs: ChunkRuns, first: int) -> Tally:
         evidence, named = pilots.failures_in(problem, model, runs)
         weights = proposal.weights(evidence)
         return {"weights": exact_sum_and_squares(weights), "losses": exact_sum(weights * problem.losses[named])}
@@ -113,7 +113,7 @@ def _weigh(row: Row, study: Study, measure: Errors, settings: Settings, untilted
     # The plain trials audit the estimate too: its interval must reach the least error that they allow.
     surely_above = intervals.counted(round(glance["error"] * _PLAIN_TRIALS), _PLAIN_TRIALS, 0.999)["low"]
     for trials in settings.batches():
-        ((more,),) = run_jobs([[tilted]], trials, settings, tally_of)
+        more = run_job(tilted, trials, settings, tally_of)
         tally, count = add(tally, more) if tally else more, trials.stop
         lost = {"simple_regret": tolerated + proposal.unit * float(to_fraction(tally["losses"])) / count}
         figures = settings.judged(glance | lost | _audited(proposal, tally, count, measure.confidence), "error")

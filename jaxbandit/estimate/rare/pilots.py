@@ -15,10 +15,9 @@ from jaxbandit.problems.laws import Floats
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.settings import Settings
-from jaxbandit.runtime.workers.chunks import run_jobs
+from jaxbandit.runtime.workers.chunks import run_job
 from jaxbandit.runtime.workers.ledger import Tally
-from jaxbandit.runtime.workers.parcels import Notes
-from jaxbandit.scan.runs import HostRuns
+from jaxbandit.scan.runs import ChunkRuns
 
 # Each fit sees failures that the last mixture drew. A pilot has as many trials as a fit can take failures, and a
 # party of scouts, which only has to meet a way of failing, has half as many.
@@ -76,13 +75,13 @@ class _Pool:
         return float(special.logsumexp(self.failures.log_masses)) if len(self.failures.named) else blind
 
     def _draw(self, mixture: Mixture, count: int) -> tuple[Floats, NDArray[np.int32]]:
-        def found_in(job: Job, runs: HostRuns, notes: Notes) -> Tally:
-            found[notes.first] = failures_in(job.problem, self.model, runs)
-            return {"chunks": np.ones(1)}
+        def found_in(runs: ChunkRuns, first: int) -> Tally:
+            found[first] = failures_in(self.job.problem, self.model, runs)
+            return {}
 
         found: dict[int, tuple[Floats, NDArray[np.int32]]] = {}
         tilted = self.job.on(mixture.proposal_mixture(self.job.problem, self.model.parts))
-        run_jobs([[tilted]], range(self.next_trial, self.next_trial + count), self.settings, found_in)
+        run_job(tilted, range(self.next_trial, self.next_trial + count), self.settings, found_in)
         self.next_trial += count
         # Chunks end in any order, which must change no figure.
         evidence, named = zip(*(found[first] for first in sorted(found)), strict=True)
@@ -112,7 +111,7 @@ def propose(job: Job, model: ArmModel, budgeted: bool, settings: Settings, first
     return proposal._replace(audits=audits)
 
 
-def failures_in(problem: Problem, model: ArmModel, runs: HostRuns) -> tuple[Floats, NDArray[np.int32]]:
+def failures_in(problem: Problem, model: ArmModel, runs: ChunkRuns) -> tuple[Floats, NDArray[np.int32]]:
     """The evidence [F, 3, K] of the trials that failed, and the arms [F] that they named."""
     named = np.asarray(runs.choice[0, 0])
     failed = ~model.correct[named]

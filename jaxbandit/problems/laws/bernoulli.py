@@ -1,5 +1,6 @@
 """Arms that give 0 or 1."""
 
+from collections.abc import Hashable
 from typing import ClassVar, cast
 
 import jax.numpy as jnp
@@ -99,6 +100,10 @@ class BernoulliSampler(Sampler):
         pattern = drawn[0] if len(drawn) == 1 else drawn[0] | drawn[1] << self.group
         unused = pattern >> skip
         return [unused >> j & 1 for j in range(count)]
+
+    @property
+    def layout(self) -> Hashable:
+        return ()
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         return jnp.zeros(shape, jnp.int32)

@@ -1,5 +1,7 @@
 """Beta arms, which are sampled by cutting each law into cells that have their exact probability and mean."""
 
+from collections.abc import Hashable
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -75,6 +77,10 @@ class BetaSampler(Sampler):
     table: Array  # [K * BETA_CELLS]: an alias table for each arm
     low: Array  # [K * BETA_CELLS]: where each cell's range starts
     width: Array  # [K * BETA_CELLS]
+
+    @property
+    def layout(self) -> Hashable:
+        return ()
 
     def draw(self, word: Array, arm: Array) -> Array:
         bits = alias.bits_for(BETA_CELLS)

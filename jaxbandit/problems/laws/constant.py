@@ -1,12 +1,15 @@
 """Arms that always give the same value."""
 
-from typing import cast
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Self, cast
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxbandit.kernels.lanes import gather
 from jaxbandit.problems.laws.base import LARGEST, Floats, Law, Outcomes, numbers
 from jaxbandit.problems.laws.registry import register
 from jaxbandit.problems.laws.sampler import RunningSum, Sampler
@@ -53,11 +56,18 @@ class Constant(Law):
 class ConstantSampler(Sampler):
     """In place of a running sum, each arm holds its value."""
 
-    values: Array  # [K]
+    values: Array  # [K], or [K, T] in a tile of several problems
     random = False
 
+    @property
+    def layout(self) -> Hashable:
+        return ()
+
+    def for_rows(self, rows: Array) -> Self:
+        return replace(self, values=gather(self.values, rows))
+
     def zeros(self, shape: tuple[int, ...]) -> Array:
-        return jnp.broadcast_to(self.values[:, None], shape)
+        return jnp.broadcast_to(self.values.reshape(len(self.values), -1), shape)
 
     def add(self, sums: RunningSum, value: Array) -> RunningSum:
         return sums

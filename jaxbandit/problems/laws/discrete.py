@@ -1,5 +1,9 @@
 """Arms that share a list of values, each with its own probabilities."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
@@ -85,6 +89,14 @@ class DiscreteSampler(Sampler):
     table: Array  # [K * 2^bits]: an alias table for each arm
     values: Array  # [2^bits]
     bits: int = static()
+
+    @property
+    def layout(self) -> Hashable:
+        return self.values.tobytes()
+
+    @classmethod
+    def joined(cls, samplers: Sequence[Self]) -> Self:
+        return replace(samplers[0], table=leaf(np.concatenate([sampler.table for sampler in samplers])))
 
     def draw(self, word: Array, arm: Array) -> Array:
         return gather(self.values, alias.draw(self.table, arm << self.bits, self.bits, word))

@@ -1,7 +1,7 @@
 """Arms that replay the rows of a log."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self, cast
 
@@ -70,10 +70,7 @@ class Sampled(Law):
         return self._sampler_of(np.stack([self.values / self.scale, costs], -1, dtype=np.float32))
 
     def _sampler_of(self, rows: np.ndarray) -> Sampler:
-        size = max(_LEAST_TABLE, 1 << (len(rows) - 1).bit_length())
-        padded = np.zeros((size, *rows.shape[1:]), np.float32)
-        padded[: len(rows)] = rows
-        sampler = SampledSampler(leaf(padded, np.float32), leaf(self.starts, np.int32), leaf(self.counts, np.uint32))
+        sampler = SampledSampler(_padded(rows), leaf(self.starts, np.int32), leaf(self.counts, np.uint32))
         if self.probs is None:
             return sampler
         table = leaf(alias.build(self.probs).ravel(), np.uint32)
@@ -156,12 +153,34 @@ class SampledSampler(Sampler):
     table: Array | None = None  # [K * 2^bits]: an alias table for each arm
     bits: int = static(default=0)
 
+    @property
+    def layout(self) -> Hashable:
+        return self.values.shape
+
+    @classmethod
+    def joined(cls, samplers: Sequence[Self]) -> Self:
+        rows = [sampler.values[: (sampler.starts + sampler.counts).max()] for sampler in samplers]
+        firsts = np.cumsum([0, *map(len, rows[:-1])])
+        moved = [
+            replace(sampler, values=own, starts=leaf(sampler.starts + first, np.int32))
+            for sampler, own, first in zip(samplers, rows, firsts, strict=True)
+        ]
+        whole = super().joined(moved)
+        return replace(whole, values=_padded(whole.values))
+
     def draw(self, word: Array, arm: Array) -> Array:
         if self.table is None:
             row = _multiply_high(word, materialize(gather(self.counts, arm)))
         else:
             row = alias.draw(self.table, arm << self.bits, self.bits, word)
         return gather(self.values, materialize(materialize(gather(self.starts, arm)) + row.astype(jnp.int32)))
+
+
+def _padded(rows: np.ndarray | Array) -> Array:
+    size = max(_LEAST_TABLE, 1 << (len(rows) - 1).bit_length())
+    padded = np.zeros((size, *rows.shape[1:]), np.float32)
+    padded[: len(rows)] = rows
+    return leaf(padded)
 
 
 def _multiply_high(word: Array, count: Array) -> Array:

@@ -1,8 +1,11 @@
 """A law on the device: how random words become values, and how one arm's values are summed."""
 
-from typing import ClassVar, TypeAlias, cast
+from collections.abc import Hashable, Sequence
+from typing import ClassVar, Self, TypeAlias, cast
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxbandit.kernels.compensated import Compensated
@@ -44,3 +47,19 @@ class Sampler:
 
     def mean(self, sums: RunningSum, pulls: Array) -> Array:
         return self.total(sums, pulls) / jnp.maximum(pulls, 1)
+
+    # Several problems in one tile
+
+    @property
+    def layout(self) -> Hashable:
+        """Samplers of one class can be `joined` if this is equal. None means that they cannot."""
+        return None
+
+    @classmethod
+    def joined(cls, samplers: Sequence[Self]) -> Self:
+        """One sampler with the arms of each in turn. By default every field must list the arms in turn."""
+        return jax.tree.map(lambda *tables: np.concatenate(tables), *samplers)
+
+    def for_rows(self, rows: Array) -> Self:
+        """A joined sampler, for a tile whose arms [K, T] have these rows in it."""
+        return self

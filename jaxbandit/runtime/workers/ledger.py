@@ -11,17 +11,23 @@ def add(first: Tally, second: Tally) -> Tally:
     return first | second | {name: first[name] + second[name] for name in first if name in second}
 
 
+def add_each(so_far: list[Tally], more: list[Tally]) -> list[Tally]:
+    """Before any trial is done, `so_far` is empty."""
+    return list(map(add, so_far, more)) if so_far else more
+
+
 class Ledger:
     def __init__(self, groups: int) -> None:
         self.done: list[list[list[int]]] = [[] for _ in range(groups)]  # for each group, disjoint [start, stop]
         self.tallies: list[list[Tally]] = [[] for _ in range(groups)]
+        self.devices: set[str] = set()  # the kinds that ran those trials
 
     def record(self, group: int, trials: range, tallies: list[Tally]) -> None:
         spans: list[list[int]] = []
         for start, stop in sorted([*self.done[group], [trials.start, trials.stop]]):
             spans.append([spans.pop()[0] if spans and spans[-1][1] == start else start, stop])
         self.done[group] = spans
-        self.tallies[group] = list(map(add, self.tallies[group], tallies)) if self.tallies[group] else tallies
+        self.tallies[group] = add_each(self.tallies[group], tallies)
 
     def missing(self, group: int, trials: range) -> list[range]:
         edges = [trials.start, *(edge for span in self.done[group] for edge in span), trials.stop]

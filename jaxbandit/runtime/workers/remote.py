@@ -1,61 +1,52 @@
 """Running trials on someone else's executor: other processes, or other machines."""
 
+import math
 import pickle
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar, cast
 
+import cloudpickle
 import jax
 
-from jaxbandit.runtime.settings import BATCH, Settings
-from jaxbandit.runtime.workers.chunks import Group, plan_chunks, runners_for, tally_unless_spoiled
+from jaxbandit.runtime.devices import Placement, is_gpu
+from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.tiling import cost_of_a_call
 from jaxbandit.runtime.workers.ledger import Ledger
-from jaxbandit.runtime.workers.parcels import Outcome, Parcel, TallyOf, collect, cost_left, work_on
+from jaxbandit.runtime.workers.packing import MissingProblem, Packed, Packer, received, unpack
+from jaxbandit.runtime.workers.parcels import Outcome, Parcel, TallyOf, collect, work_on
+from jaxbandit.runtime.workers.teams import Group, Machine, Team, plan_teams
 
-# A parcel's cost, in the drivers' units: a few seconds of one core, so that the workers end at about the same time.
-_PARCEL_COST = 2e9
+T = TypeVar("T")
+
+# A parcel is this many calls at most: a few seconds, so that the workers end at about the same time.
+_CALLS_IN_A_PARCEL = 20
+
+
+class Order(NamedTuple):
+    """All that a worker needs for any parcel of one team. A paused parcel may go on at another worker, so the client
+    chooses the program's form and the size of its tiles."""
+
+    team: Team
+    tally_of: TallyOf
+    seed: int
+    placement: Placement
+    is_x64: bool
+
+
+class Sent(NamedTuple):
+    parcel: bytes
+    lacked_problems: bool = False  # whether a worker has handed it back for that reason
 
 
 def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger) -> None:
     """Fill the ledger, with at most twice `workers` parcels in flight."""
-    import cloudpickle
-
-    executor, spans = settings.executor, [ledger.missing(number, trials) for number in range(len(groups))]
-    assert executor is not None
-
-    @lru_cache(maxsize=2 * settings.workers)
-    def packed(number: int) -> bytes:
-        # A group or a paused parcel may hold classes from a notebook or a script, which must travel by value.
-        return cloudpickle.dumps(
-            (
-                groups[number],
-                tally_of,
-                settings.seed,
-                settings.chunk_size,
-                min(BATCH, len(trials)),
-                jax.enable_x64.value,
-            )
-        )
-
-    def parcels() -> Iterator[tuple[int, bytes]]:
-        for number, group in enumerate(groups):
-            size = min(
-                int(_PARCEL_COST / sum(job.estimated_cost for job in group)), len(trials) // (4 * settings.workers)
-            )
-            size = settings.chunk_size or BATCH * max(1, size // BATCH)
-            for span in spans[number]:
-                for first in span[::size]:
-                    yield number, cloudpickle.dumps(Parcel(range(first, min(first + size, span.stop))))
-
-    def submit(number: int, parcel: bytes) -> Future[Outcome[bytes]]:
-        try:
-            return executor.submit(_run_parcel, packed(number), parcel)
-        except RuntimeError as error:  # This is how an executor says that it was shut down.
-            raise BrokenExecutor(error) from error
-
+    if not any(ledger.missing(number, trials) for number in range(len(groups))):
+        return
     try:
-        collect(parcels(), submit, cost_left(groups, spans), ledger, settings)
+        _send_out(groups, trials, settings, tally_of, ledger)
     except Exception as error:
         if not _is_executors(error):
             raise
@@ -66,28 +57,89 @@ def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_o
         raise ConnectionError(f"the executor stopped before the end: {cause.rstrip('.')}. {advice}") from error
 
 
+def _send_out(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger) -> None:
+    executor, packer, travelled = cast(Executor, settings.executor), Packer(), set[str]()
+    on_gpu = _answer(_submit(executor, _has_gpu, settings.placement))
+    teams = plan_teams(groups, trials, ledger, settings, Machine(on_gpu, settings.workers))
+
+    @lru_cache(maxsize=2 * settings.workers)
+    def packed(number: int) -> Packed:
+        return packer.pack(Order(teams[number], tally_of, settings.seed, settings.placement, jax.enable_x64.value))
+
+    def parcels() -> Iterator[tuple[int, Sent]]:
+        for number, team in enumerate(teams):
+            for piece in team.pieces(_parcel_size(team, len(trials), settings)):
+                yield number, Sent(cloudpickle.dumps(Parcel(piece)))
+
+    def submit(number: int, sent: Sent) -> Future[Outcome[Sent]]:
+        # An executor cannot address a worker. So a problem goes with its first parcel, and again when it was lacked.
+        order, problems = packed(number)
+        wanted = problems.keys() if sent.lacked_problems else problems.keys() - travelled
+        travelled.update(wanted)
+        attached = {digest: cloudpickle.dumps(problems[digest]) for digest in wanted}
+        return _submit(executor, _run_parcel, order, attached, sent.parcel)
+
+    collect(teams, parcels(), submit, ledger, settings)
+
+
+def _parcel_size(team: Team, trials: int, settings: Settings) -> int:
+    """Whole chunks: a few seconds of the worker's device, but several parcels for each worker if there are enough."""
+    if settings.chunk_size is not None:
+        return settings.chunk_size
+    wanted = min(
+        _CALLS_IN_A_PARCEL * cost_of_a_call(team.on_gpu) / team.estimated_cost, trials / (4 * settings.workers)
+    )
+    return team.size * max(1, math.floor(wanted / team.size))
+
+
+def _submit(executor: Executor, function: Callable[..., T], *arguments: object) -> Future[T]:
+    try:
+        return executor.submit(function, *arguments)
+    except RuntimeError as error:  # This is how an executor says that it was shut down.
+        raise BrokenExecutor(error) from error
+
+
+def _answer(future: Future[T]) -> T:
+    try:
+        # With a timeout, Ctrl-C is heard on every system.
+        while not wait([future], timeout=0.2).done:
+            pass
+        return future.result()
+    finally:
+        future.cancel()
+
+
 def _is_executors(error: Exception) -> bool:
     """Whether the executor itself failed. An error in a mechanism's code keeps its own type and traceback."""
     # Dask's errors, such as that for a parcel which kills its workers, share no base class.
     return isinstance(error, BrokenExecutor | CancelledError) or type(error).__module__.startswith("distributed.")
 
 
-def _run_parcel(group: bytes, parcel: bytes) -> Outcome[bytes]:
-    import cloudpickle
+# What follows runs on a worker.
 
-    done, tallies, cost, rest = _worker_for(group)(pickle.loads(parcel))
+
+def _has_gpu(placement: Placement) -> bool:
+    return is_gpu(placement.devices()[0])
+
+
+def _run_parcel(order: bytes, problems: dict[str, bytes], parcel: bytes) -> Outcome[Sent]:
+    try:
+        with received(problems):
+            work = _worker_for(order)
+    except MissingProblem:
+        return Outcome(range(0), [], 0.0, "", Sent(parcel, lacked_problems=True))
+    done, tallies, cost, device, rest = work(pickle.loads(parcel))
     if rest is None:
-        return Outcome(done, tallies, cost, None)
-    return Outcome(done, tallies, cost, cloudpickle.dumps(replace(rest, paused=jax.device_get(rest.paused))))
+        return Outcome(done, tallies, cost, device, None)
+    rest = replace(rest, paused=jax.device_get(rest.paused))
+    return Outcome(done, tallies, cost, device, Sent(cloudpickle.dumps(rest)))
 
 
 @lru_cache(maxsize=4)
-def _worker_for(packed: bytes) -> Callable[[Parcel], Outcome[Parcel]]:
+def _worker_for(pickled: bytes) -> Callable[[Parcel], Outcome[Parcel]]:
     """Once for each process, so that it keeps the same classes and tables, and so what it has compiled."""
-    group, tally_of, seed, chunk_size, batch, is_x64 = pickle.loads(packed)
-    # The executor decides how many parcels run at once. One chunk size makes one compilation.
-    settings = replace(Settings.checked(batch, seed, chunk_size, 1, False), batch=batch)
-    (size,), pausing = plan_chunks([group], batch, settings)
-    with jax.enable_x64(is_x64):
-        (runners,) = runners_for(group, size, pausing, seed, settings.devices[:1])
-    return partial(work_on, runners=runners, chunk_size=size, tally_of=partial(tally_unless_spoiled, tally_of))
+    order = cast(Order, unpack(pickled))
+    with jax.enable_x64(order.is_x64):
+        # The executor decides how many parcels run at once. Dask-CUDA lists each worker's own card first.
+        (runners,) = order.team.runners(order.seed, order.placement.devices()[:1])
+    return partial(work_on, team=order.team, runners=runners, tally_of=order.tally_of)

@@ -1,0 +1,60 @@
+"""From a chunk's runs to its tallies. NumPy does that on the host, and the same code does it on a GPU under `jit`."""
+
+import jax
+import numpy as np
+
+from jaxbandit.compiling import compiled
+from jaxbandit.estimate.measures import stopping
+from jaxbandit.estimate.measures.base import Measure, paired_tally
+from jaxbandit.estimate.tally import common_tally
+from jaxbandit.problems.laws import Floats
+from jaxbandit.runtime.jobs import Job
+from jaxbandit.runtime.spoiled import check_unspoiled
+from jaxbandit.runtime.workers.ledger import Tally
+from jaxbandit.runtime.workers.parcels import Notes
+from jaxbandit.scan.runs import TiledRuns
+
+
+def tally_chunk(measure: Measure, is_paired: bool, jobs: list[Job], tiled: TiledRuns, notes: Notes) -> list[Tally]:
+    """The baseline runs first on a chunk, and leaves its values [P, trials] in the chunk's `notes`, by horizon."""
+    check_unspoiled(jobs, tiled, notes.first)
+    job, weights = jobs[0], np.array([measure.weights(job) for job in jobs], np.float64)
+    is_baseline = is_paired and job.horizons[0] not in notes.by_horizon
+    baseline = None
+    if is_paired and not is_baseline:
+        baseline = np.stack([notes.by_horizon[horizon] for horizon in job.horizons], 1)
+    inputs = tiled, weights, np.array(job.horizons, np.float64) if job.may_stop else None, baseline
+    if notes.fills_a_gpu:
+        with jax.enable_x64(True):
+            on_device = compiled(_reduce, inputs, measure=measure, kind=job.kind, is_baseline=is_baseline)
+            tally, values = jax.device_get(on_device(*inputs))
+    else:
+        tally, values = _reduce(jax.device_get(tiled), *inputs[1:], measure, job.kind, is_baseline)
+    if values is not None:
+        notes.by_horizon.update(zip(job.horizons, values.swapaxes(0, 1), strict=True))
+    tally["pulls"] = tally["pulls"].astype(object)  # Over many chunks, trials × rounds can pass 2^63.
+    return [{name: array[problem] for name, array in tally.items()} for problem in range(len(jobs))]
+
+
+def _reduce(
+    tiled: TiledRuns,
+    weights: Floats,
+    horizons: Floats | None,
+    baseline: Floats | None,
+    measure: Measure,
+    kind: str,
+    is_baseline: bool,
+) -> tuple[Tally, Floats | None]:
+    """The tallies [P, V, H, ...], and for the baseline its values [P, H, trials].
+
+    `weights` [P, K] are the measure's, and `horizons` [H] are given if the mechanism may stop before them.
+    """
+    runs = tiled.arranged()
+    tally = common_tally(runs) | measure.tally(weights, runs)
+    if horizons is not None:
+        tally |= stopping.tally(kind, horizons, runs)
+    if not is_baseline and baseline is None:
+        return tally, None
+    values = measure.values(weights, runs)
+    tally |= paired_tally(values - (values if baseline is None else baseline[:, None]))
+    return tally, values[:, 0] if is_baseline else None
