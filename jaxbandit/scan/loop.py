@@ -138,7 +138,9 @@ class Loop:
         own = take(trial.sums, trial.last_arm)
         ((reward, _),) = self.environment.draw(own._replace(pulls=own.pulls - 1), self.bits, trial.last_arm, 1)
         lost = ((self.environment.every_arm == trial.last_arm) & forfeits) * (reward * self.environment.scales[0])
-        return runs._replace(reward_sum=jnp.maximum(runs.reward_sum - lost, 0))
+        # XLA may or may not fuse a product into the subtraction, which would move a last bit with the kind of tile.
+        earned, lost = materialize((runs.reward_sum, lost))
+        return runs._replace(reward_sum=jnp.maximum(earned - lost, 0))
 
     def report(self, state: PyTree, sums: SufficientStats, ok: Array) -> Runs:
         """The mechanism's recommendation, and the sums in the user's units."""

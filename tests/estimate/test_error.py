@@ -10,8 +10,12 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit.estimate.accumulator import exact_sum, to_fraction
-from jaxbandit.estimate.tally import common_tally
+from jaxbandit.estimate.measures.errors import Errors
+from jaxbandit.estimate.reduction import tally_chunk
+from jaxbandit.runtime.jobs import make_jobs
 from jaxbandit.runtime.workers.ledger import add
+from jaxbandit.runtime.workers.parcels import Notes
+from jaxbandit.scan.runs import TiledRuns
 from tests.helpers import UNLIKELY, compilations, reference_problem
 
 TINY = reference_problem("tiny")
@@ -126,8 +130,10 @@ def test_tallied_sums_are_exact(values):
 
 
 def test_pull_counts_do_not_overflow_at_the_limits():
-    pulls = np.full((1, 1, 2, 1000), 5 * 10**8, np.int32)
-    tally = common_tally(jb.Runs(np.zeros((1, 1, 1000), np.int32), None, pulls, pulls, pulls))
+    pulls, by_trial = np.full((1, 1, 1, 2, 1000), 5 * 10**8, np.int32), np.zeros((1, 1, 1, 1000), np.int32)
+    runs = TiledRuns(jb.Runs(by_trial, by_trial == 0, pulls, pulls, pulls), problems=1, lanes_each=1000, trials=1000)
+    jobs = make_jobs(jb.Problem(jb.Bernoulli([0.5, 0.4])), jb.Uniform(), "rounds", [10**9])
+    (tally,) = tally_chunk(Errors(0.95), False, jobs, runs, Notes(0, {}, fills_a_gpu=False))
     for _ in range(30):
         tally = add(tally, tally)
     assert tally["pulls"][0, 0, 0] == 5 * 10**11 * 2**30
