@@ -11,7 +11,7 @@ from jaxbandit.drivers.base import BLOCK, Driver, Setup, pull_cost, while_fuelle
 from jaxbandit.drivers.sums import counts
 from jaxbandit.drivers.sums.base import ManyPulls, Targets
 from jaxbandit.drivers.sums.pulls import PullByPull
-from jaxbandit.kernels.forms import is_gpu_form, repeat
+from jaxbandit.kernels.forms import is_gpu_form, launch_apart, repeat
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
 from jaxbandit.mechanisms.batched import LONGEST_WARM_UP, BatchedMechanism
 from jaxbandit.pytree import PyTree, fresh_containers, leaf, pytree
@@ -73,7 +73,7 @@ class Batches(Driver):
             sums, made, fuel = add(
                 loop, materialize(take(state.sums, arm)), Targets(arm), 1 + state.within, 1 + size, fuel
             )
-            is_over = made == 1 + size
+            sums, is_over = launch_apart(sums), made == 1 + size
             place = state.before + is_over * size, ~is_over * (made - 1)
             return State(own, put(state.sums, arm, sums), arm, ok, *place), fuel - _decision_cost(loop.environment.arms)
 

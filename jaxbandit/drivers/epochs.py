@@ -6,8 +6,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.drivers.base import Setup, pull_cost
+from jaxbandit.drivers.fronts import Front
 from jaxbandit.drivers.indices import Indices
-from jaxbandit.drivers.merge import Front, Merge, State, plan_levels, unrolled_sizes, used_first
+from jaxbandit.drivers.merge import Merge, State, plan_levels, unrolled_sizes, used_first
 from jaxbandit.kernels.over_arms import LEAST
 from jaxbandit.mechanisms.retuned import RetunedMechanism, Tuning
 from jaxbandit.pytree import leaf, pytree

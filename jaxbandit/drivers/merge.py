@@ -9,7 +9,7 @@ blocks, down to single pulls, then end on exactly the loop's state.
 A GPU has only a few sizes of block. Each is unrolled and compiled separately, so that a commit takes a few launches.
 """
 
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple, Self, cast
 
 import jax.numpy as jnp
@@ -17,17 +17,16 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
+from jaxbandit.drivers import fronts
 from jaxbandit.drivers.base import Driver, Setup, pull_cost, steps_within, while_fuelled
+from jaxbandit.drivers.fronts import Front
 from jaxbandit.drivers.indices import Indices
-from jaxbandit.kernels import choose
-from jaxbandit.kernels.forms import fixed_loop, launch_apart, unrolled_loop
-from jaxbandit.kernels.interleaved import Interleaved
+from jaxbandit.drivers.unrolled import commit_unrolled
 from jaxbandit.kernels.lanes import STRIDE, tree_where
-from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
-from jaxbandit.kernels.tournament import Tournament
+from jaxbandit.kernels.over_arms import LEAST
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.pytree import PyTree, leaf, pytree, static
-from jaxbandit.scan.environment import Sample, SufficientStats, is_binary
+from jaxbandit.scan.environment import is_binary
 from jaxbandit.scan.loop import Loop
 from jaxbandit.scan.runs import Runs
 
@@ -36,19 +35,6 @@ _SIZES = 2048, 512, 128, 32, 8, 4, 2, 1
 _FIRST_SIZES = [STRIDE << doublings for doublings in range(10)]
 # A GPU's sizes. Compiling takes about a tenth of a second for each pull of a block, and longer for real values.
 _UNROLLED_BINARY, _UNROLLED_REAL = (64, 16, 4, 1), (32, 8, 1)
-# How many commits a GPU makes for each wait. A level wastes the rest of its last group.
-_GROUP = 8
-
-
-class Front(NamedTuple):
-    """How far each arm has got."""
-
-    sums: SufficientStats
-    lowest: Array  # M, as a sort key
-
-    @staticmethod
-    def at(sums: SufficientStats) -> "Front":
-        return Front(sums, jnp.full(sums.pulls.shape, MOST, jnp.int32))
 
 
 class State(NamedTuple):
@@ -65,13 +51,6 @@ class State(NamedTuple):
 
     def ahead_so_far(self) -> Front:
         return self.done if self.ahead is None else tree_where(self.looked == 0, self.done, self.ahead)
-
-
-class Race(NamedTuple):
-    fronts: Interleaved
-    tournament: Tournament
-    leader: Array
-    left: Array
 
 
 class Progress(NamedTuple):
@@ -153,7 +132,7 @@ class Merge(Driver):
     def _run(self, loop: Loop, state: State, size: Array, commits: Array, fuel: Array) -> Progress:
         """Go on with a level: look ahead on all the arms at once, and then commit."""
         (indices, order), arms = self.rule(loop, state.own), loop.environment.arms
-        look_ahead = partial(_look_ahead, loop, indices, self.is_aligned)
+        look_ahead = partial(fronts.look_ahead, loop, indices, self.is_aligned)
 
         pulls = jnp.minimum(size - state.looked, STRIDE * jnp.minimum(steps_within(fuel, STRIDE * arms), size))
         ahead = look_ahead(pulls, state.ahead_so_far(), loop.environment.every_arm)
@@ -161,7 +140,7 @@ class Merge(Driver):
 
         cost = (size + _commit_cost(arms)).astype(jnp.float32)
         count = (looked == size) * jnp.minimum(commits[state.level] - state.committed, steps_within(fuel, cost))
-        done, ahead = _commit(partial(look_ahead, size), order, state.done, ahead, count)
+        done, ahead = fronts.commit(partial(look_ahead, size), order, state.done, ahead, count)
         return Progress(done, ahead, looked, state.committed + count, fuel - count.astype(jnp.float32) * cost)
 
     def _run_unrolled(self, loop: Loop, state: State, size: Array, commits: Array, fuel: Array) -> Progress:
@@ -170,88 +149,11 @@ class Merge(Driver):
         (indices, order), arms = self.rule(loop, state.own), loop.environment.arms
         cost, made = (size + _commit_cost(arms)).astype(jnp.float32), state.looked + state.committed
         count = jnp.minimum(arms + commits[state.level] - made, steps_within(fuel, cost))
-        branches = [
-            partial(_commit_in_groups, partial(_look_a_block_ahead, loop, indices, self.is_aligned, one), order)
-            for one in self.unrolled
-        ]
+        branches = [partial(commit_unrolled, loop, indices, self.is_aligned, one, order) for one in self.unrolled]
         which = (size < np.array(self.unrolled)).sum(dtype=jnp.int32)
         done, ahead = lax.switch(which, branches, state.done, state.ahead_so_far(), count)
         looked = jnp.minimum(made + count, arms)
         return Progress(done, ahead, looked, made + count - looked, fuel - count.astype(jnp.float32) * cost)
-
-
-def _look_ahead(loop: Loop, indices: Indices, is_aligned: bool, pulls: Array, front: Front, arm: Array) -> Front:
-    """The front of `arm` after more `pulls`, which are whole strides or at most half of one."""
-
-    def stride(count: int, wanted: Array | None, _: Array, front: Front) -> Front:
-        """The next `count` pulls, or the first `wanted` of them."""
-        return _after(
-            loop, indices, front, loop.environment.draw(front.sums, loop.bits, arm, count, is_aligned), wanted
-        )
-
-    front, rest = lax.fori_loop(jnp.int32(0), pulls // STRIDE, partial(stride, STRIDE, None), front), pulls % STRIDE
-    if loop.environment.is_binary:
-        # Eight such pulls come from one hash, so it is quicker to draw a few too many than to draw them singly.
-        return lax.fori_loop(jnp.int32(0), jnp.int32(rest > 0), partial(stride, STRIDE // 2, rest), front)
-    return lax.fori_loop(jnp.int32(0), rest, partial(stride, 1, None), front)
-
-
-def _look_a_block_ahead(loop: Loop, indices: Indices, is_aligned: bool, size: int, front: Front, arm: Array) -> Front:
-    """`_look_ahead` for a GPU, by a `size` that is known while tracing."""
-
-    def stride(_: Array, front: Front) -> Front:
-        return _after(
-            loop, indices, front, loop.environment.draw(front.sums, loop.bits, arm, min(size, STRIDE), is_aligned)
-        )
-
-    return unrolled_loop(-(-size // STRIDE), stride, front)
-
-
-def _after(loop: Loop, indices: Indices, front: Front, samples: list[Sample], wanted: Array | None = None) -> Front:
-    """The front after these samples, or the first `wanted` of them."""
-    sums, shown = front.sums, []
-    for place, (reward, cost) in enumerate(samples):
-        index, is_made = indices.alone(sums), None if wanted is None else place < wanted
-        shown.append(index if is_made is None else jnp.where(is_made, index, jnp.inf))
-        sums = loop.add(sums, reward, cost, is_made)
-    return Front(sums, jnp.minimum(front.lowest, to_sort_key(reduce(jnp.minimum, shown), nan=LEAST)))
-
-
-def _commit(look_ahead: partial[Front], order: Array, done: Front, ahead: Front, count: Array) -> tuple[Front, Front]:
-    """Commit the best block and look further on its arm, `count` times."""
-
-    def commit(_: Array, carry: tuple[Interleaved, Tournament]) -> tuple[Interleaved, Tournament]:
-        fronts, tournament = carry
-        rank = tournament.leader()
-        arm = choose.arm_of(rank)
-        _, done = fronts.take(arm)
-        ahead = look_ahead(done, arm)
-        return fronts.put(arm, (done, ahead)), tournament.replay(ahead.lowest, rank)
-
-    start = Interleaved.of((done, ahead)), Tournament.of(ahead.lowest, order)
-    return lax.fori_loop(jnp.int32(0), count, commit, start)[0].tree(order.shape)
-
-
-def _commit_in_groups(
-    look_ahead: partial[Front], order: Array, done: Front, ahead: Front, count: Array
-) -> tuple[Front, Front]:
-    """`_commit` for a GPU. A surplus commit in the last group stores what it found."""
-
-    def key(done: Front, ahead: Front) -> Array:
-        return jnp.where(ahead.sums.pulls == done.sums.pulls, MOST, ahead.lowest)
-
-    def commit(_: Array, race: Race) -> Race:
-        arm = choose.arm_of(race.leader)
-        found = race.fronts.take(arm)
-        both = tree_where(race.left > 0, (found[1], look_ahead(found[1], arm)), found)
-        both, its_key = launch_apart((both, key(*both)))
-        tournament = race.tournament.replay(its_key, race.leader)
-        return Race(race.fronts.put(arm, both), tournament, tournament.leader(), race.left - 1)
-
-    tournament = Tournament.of(key(done, ahead), order)
-    race = Race(Interleaved.of((done, ahead)), tournament, tournament.leader(), count)
-    race = lax.while_loop(lambda race: race.left > 0, partial(fixed_loop, _GROUP, commit), race)
-    return race.fronts.tree(order.shape)
 
 
 def unrolled_sizes(setup: Setup) -> tuple[int, ...]:

@@ -63,6 +63,8 @@ class Phases(Driver):
             stages.append(rows := rows // _SHRINK)
         pulled = (live * lengths.astype(float)).sum() * pull_cost(setup.laws)
         pulls, cost = _sums_at_once(setup, live[0], lengths[0], pulled) if _has_few_outcomes(setup) else (None, pulled)
+        if setup.on_gpu and pulls is None:
+            cost = (_rows_for(live, [setup.arms, *stages]) * lengths.astype(float)).sum() * pull_cost(setup.laws)
         return cls(
             leaf(_RANKING_COST * setup.top * live.sum() + cost, np.float32),
             pulls or PullByPull.plan(setup, lengths, is_aligned=eliminates),
@@ -153,6 +155,11 @@ class Phases(Driver):
         shared = None if state.shared is None else tree_where(phase.number == 0, sums, state.shared)
         state = State(tree_where(is_over, own, state.own), sums, shared, ok, phase.number + is_over, made, state.kept)
         return state, left - _RANKING_COST * loop.top * len(arm)
+
+
+def _rows_for(live: np.ndarray, rows: list[int]) -> np.ndarray:
+    """Of the stages' falling numbers of `rows`, the one that each phase has. A GPU draws pulls for all of them."""
+    return np.take(rows, (live[..., None] <= rows[1:]).sum(-1))
 
 
 def _most_dropped(live: np.ndarray) -> int | None:

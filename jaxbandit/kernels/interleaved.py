@@ -9,8 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.custom_batching import custom_vmap
 from jax.tree_util import PyTreeDef
 
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.kernels.lanes import gather, materialize, place_of, scatter
 from jaxbandit.pytree import PyTree, pytree, static
 
@@ -31,13 +33,26 @@ class Interleaved:
         return self._split(self.words.reshape(*shape, -1))
 
     def take(self, arm: Array) -> PyTree:
-        return self._split(materialize(gather(self.words, place_of(arm))))
+        look_up = _gather_from_one_table if is_gpu_form() else gather
+        return self._split(materialize(look_up(self.words, place_of(arm))))
 
     def put(self, arm: Array, entries: PyTree) -> "Interleaved":
         return replace(self, words=scatter(self.words, place_of(arm), materialize(_joined(jax.tree.leaves(entries)))))
 
     def _split(self, words: Array) -> PyTree:
         return self.structure.unflatten(words[..., j].view(dtype) for j, dtype in enumerate(self.dtypes))
+
+
+@custom_vmap
+def _gather_from_one_table(words: Array, place: Array) -> Array:
+    """Under `vmap` it joins the swept values' tables, since XLA gives a batched gather a launch of its own."""
+    return gather(words, place)
+
+
+@_gather_from_one_table.def_vmap
+def _gather_for_each_value(values: int, is_batched: list[bool], words: Array, place: Array) -> tuple[Array, bool]:
+    starts = jnp.arange(values, dtype=jnp.uint32)[:, None] * (words.shape[-2] if is_batched[0] else 0)
+    return gather(words.reshape(-1, words.shape[-1]), starts + place), True
 
 
 def _joined(leaves: list[Array]) -> Array:

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxbandit.kernels.forms import is_gpu_form, launch_apart
+from jaxbandit.kernels.forms import is_gpu_form
 
 Tree = TypeVar("Tree")
 
 STRIDE = 8
 """How many pulls of an arm are drawn at a time where that is possible: as many as one word gives a Bernoulli arm."""
 
-# A GPU moves eight trials' entries at a time, so with few arms a scatter touches most of the memory that a mask does.
-_FEW_ARMS = 64
+# A GPU moves eight trials' entries at a time, so with this few arms a scatter touches much of what a mask rewrites.
+_FEW_ARMS = 16
 
 
 def gather(table: Array, place: Array) -> Array:
@@ -48,7 +48,8 @@ def put(tree: Tree, arm: Array, entries: Tree) -> Tree:
     """The reverse of `take`.
 
     On a CPU, rewriting every arm under a mask is no quicker than a scatter, even for ten arms. On a GPU it rewrites
-    all the leaves in one launch, where a scatter needs one for each.
+    all the leaves in one launch, where a scatter needs one for each. There, `launch_apart` whatever was computed from
+    the old entries, or XLA may keep a copy of every arm to compute it later.
     """
 
     def put_one(leaf: Array, entry: Array) -> Array:
@@ -76,7 +77,7 @@ def materialize_pair(first: Array, second: Array) -> Array:
     """Both arrays, materialized side by side on a last axis, so that the work which they share is done once."""
     if is_gpu_form():
         # XLA takes a slice of this straight from the array that it came from.
-        return jnp.stack(launch_apart((first, second)), -1)
+        return jnp.stack((first, second), -1)
     return materialize(jnp.where(jnp.arange(2) == 0, first[..., None], second[..., None]))
 
 

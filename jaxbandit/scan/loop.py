@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxbandit.kernels import choose
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.forms import launch_apart
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Stats, Task
@@ -90,6 +91,7 @@ class Loop:
         state, wanted = contract.checked_step(self.mechanism, decision, trial.state, self.bits)
         going, wanted = materialize((self.is_going(trial), wanted))
         is_pulled = going & (wanted >= 0) & (wanted < self.environment.arms)
+        going, wanted, is_pulled = launch_apart((going, wanted, is_pulled))
         status = jnp.where(going & ~is_pulled, jnp.where(wanted == choose.STOP, STOPPED, FAILED), trial.status)
         arm = materialize(jnp.where(is_pulled, wanted, trial.last_arm))
         return trial._replace(state=tree_where(going, state, trial.state), last_arm=arm, status=status), is_pulled
@@ -101,6 +103,7 @@ class Loop:
         ((reward, cost),) = self.environment.draw(own, self.bits, arm, 1)
         added = self.add(own, reward, cost), trial.clock.tick(cost)
         own, clock = materialize(tree_where(is_pulled, added, (own, trial.clock)))
+        own, clock, reward, cost = launch_apart((own, clock, reward, cost))
         trial = trial._replace(sums=put(trial.sums, arm, own), clock=clock)
         reward, cost = reward.astype(jnp.float32), cost.astype(jnp.float32)
         trial = trial._replace(state=tree_where(is_pulled, self._observed(trial, reward, cost), trial.state))

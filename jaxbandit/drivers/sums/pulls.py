@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from jaxbandit.drivers.base import Setup, pull_cost, steps_within
 from jaxbandit.drivers.sums.base import ManyPulls, Targets
 from jaxbandit.kernels import choose
-from jaxbandit.kernels.forms import fixed_loop
+from jaxbandit.kernels.forms import fixed_loop, launch_apart
 from jaxbandit.kernels.lanes import STRIDE, materialize, put, take, tree_where
 from jaxbandit.pytree import pytree, static
 from jaxbandit.scan.environment import SufficientStats
@@ -63,19 +63,18 @@ class PullByPull(ManyPulls):
         """The GPU's piece: a fixed number of strides on all the rows at once, of which the wanted pulls are kept."""
         begun = (made - 1) % STRIDE
         length = jnp.minimum(left, STRIDE * strides - begun)
-        end = sums.pulls + length * targets.is_active
+        # Were XLA to see that this is the same in every trial, it would give each mask below a launch of its own.
+        end = launch_apart(sums.pulls + length * targets.is_active)
 
         def stride(number: Array, sums: SufficientStats) -> SufficientStats:
             count = jnp.minimum(end - sums.pulls, jnp.where(number == 0, STRIDE - begun, STRIDE))
             samples, singly = loop.environment.draw(sums, loop.bits, targets.arm, STRIDE), sums
             for place, sample in enumerate(samples):
                 singly = tree_where(place < count, loop.add(singly, *sample), singly)
+            if loop.environment.is_binary:
+                return singly
             # Real sums must round as on a CPU, which adds a whole stride at once.
-            return (
-                singly
-                if loop.environment.is_binary
-                else tree_where(count == STRIDE, loop.add_all(sums, samples), singly)
-            )
+            return tree_where(count == STRIDE, loop.add_all(sums, samples), singly)
 
         rows = sums.pulls.size // loop.bits.shape[0]
         return fixed_loop(strides, stride, sums), length, jnp.float32(STRIDE * strides * rows * self.pull_cost)
