@@ -15,7 +15,8 @@ from jaxbandit.pytree import PyTree, leaf, pytree, static
 from jaxbandit.scan.loop import Loop, TrialState
 from jaxbandit.scan.runs import Runs
 
-# How many times as long as one comparison of the arms these kinds of step take.
+# How many times as long as one comparison of the arms these kinds of step take on a CPU. On a GPU they differ
+# little, since most of any step's time goes to reading the arms from memory.
 _STEP_WEIGHTS: dict[Structure | None, int] = {Structure.REJECTION: 25, Structure.BATCHES: 4, Structure.SCHEDULE: 2}
 # Each horizon wastes the rest of its last block, so horizons that lie less than a block apart get this shorter one.
 _SHORT_BLOCK = 8
@@ -28,8 +29,8 @@ class Scan(Driver):
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
-        step_cost = _STEP_WEIGHTS.get(setup.structure, 1) * (10 + setup.arms)
-        block = _block(setup)
+        weight = 1 if setup.on_gpu else _STEP_WEIGHTS.get(setup.structure, 1)
+        step_cost, block = weight * (10 + setup.arms), _block(setup)
         return cls(leaf(cls.trial_cost(setup, step_cost), np.float32), leaf(block * step_cost, np.float32), block)
 
     @staticmethod

@@ -1,7 +1,7 @@
 """The block merge's commits on a GPU, where the size of a block is known while tracing.
 
-A commit takes five launches: for the hashes, the block's indices, storing the fronts, the tournament, and XLA's count
-of the passes. Small changes here can split one of them in two, which `scripts/gpu --dry-run` shows.
+A commit of Bernoulli pulls takes five launches: for the hashes, the block's indices, storing the fronts, the
+tournament, and XLA's count of the passes. A small change here can split one, which `scripts/gpu --dry-run` shows.
 """
 
 from dataclasses import replace

@@ -14,7 +14,7 @@ from jaxbandit.drivers.base import BLOCK
 from jaxbandit.runtime import programs
 from jaxbandit.runtime.jobs import make_jobs
 from jaxbandit.runtime.runner import Runner
-from tests.helpers import as_on_a_gpu, assert_same_runs, reference_problem
+from tests.helpers import Clockwork, as_on_a_gpu, assert_same_runs, reference_problem
 
 TINY, SMOOTH = reference_problem("tiny"), reference_problem("tiny", "beta", "beta")
 TEN, TEN_SMOOTH = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
@@ -37,10 +37,9 @@ class Case(NamedTuple):
 
 CASES = {
     "merge": Case(TINY, jb.RCB(alpha=[0.1, 2]), "rounds", [3, 700, 3000], "Merge"),
-    "tournament": Case(MANY_TIES, jb.RCB(alpha=0.3), "rounds", [5000], "Merge"),
     "epochs": Case(LOG, jb.AdaptiveRCB(), "rounds", [1000], "Epochs"),
     "streaks": Case(MANY_TIES, jb.MUCB(), "rounds", [70, 80, 90], "Streaks"),
-    "scan": Case(TINY, jb.KUBE(), "budget", [150.0], "Scan"),
+    "scan": Case(TINY, Clockwork(), "budget", [150.0], "Scan"),
     "retries": Case(TINY, jb.BudgetedThompson(), "rounds", [200], "Retries"),
     "turns": Case(TINY, jb.EpsilonFirst(epsilon=[0.1, 0.5]), "budget", [300.0], "Turns"),
     "shared phases": Case(SMOOTH, jb.Uniform(), "rounds", [4, 101, 500], "Phases PullByPull"),
@@ -63,7 +62,7 @@ def test_both_forms_make_the_same_trials_with_any_fuel(case):
         while runs is None:
             runner.fuel, calls = fuel, calls + 1
             runs, paused, _ = runner.call(0, paused)
-        return runs, calls
+        return jax.tree.map(np.ravel, runs), calls
 
     for_cpu, for_gpu = (
         Runner(job, job.program(on_gpu), jax.devices()[0], seed=0, trials=16, pauses=on_gpu) for on_gpu in (False, True)
@@ -75,11 +74,11 @@ def test_both_forms_make_the_same_trials_with_any_fuel(case):
     assert_same_runs(gulped, at_once)
 
 
-def test_a_run_that_cannot_pause_makes_the_same_trials():
-    options = {"rounds": [50, 2000], "trials": 16}
+def test_a_tournament_that_cannot_pause_makes_the_same_trials():
+    run = partial(jb.simulate, MANY_TIES, jb.RCB(alpha=0.3), rounds=5000, trials=16)
     with as_on_a_gpu():
-        runs = jb.simulate(SMOOTH, jb.RCB(alpha=0.5), **options)
-    assert_same_runs(runs, jb.simulate(SMOOTH, jb.RCB(alpha=0.5), **options))
+        runs = run()
+    assert_same_runs(runs, run())
 
 
 @pytest.mark.parametrize(
