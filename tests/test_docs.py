@@ -68,7 +68,7 @@ def test_examples_run_and_links_lead_somewhere(page, capsys, tmp_path, monkeypat
         assert (page.parent / link).exists()
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "text":
-            printed = capsys.readouterr().out
+            printed = capsys.readouterr().out.replace(f"run on {jax.devices()[0].device_kind}", "run on cpu")
             assert words(printed) == words(code)
             apart += figures_apart(code, printed)
             continue
