@@ -166,7 +166,7 @@ def test_a_parcel_is_sized_for_the_workers_device():
         with Recording() as executor, mock.patch.object(remote, "_run_parcel", side_effect=KeyError):
             with pytest.raises(KeyError):
                 jb.regret(TINY, jb.MUCB(), rounds=10**5, trials=400_000, executor=executor, workers=2)
-            return {len(pickle.loads(parcel).trials) for _, _, parcel in executor.parcels}
+            return {len(pickle.loads(sent.parcel).trials) for _, _, sent in executor.parcels}
 
     assert max(sizes()) < 5000
     with as_on_a_gpu():
@@ -184,7 +184,7 @@ def test_a_problem_is_sent_once_and_again_only_to_a_worker_that_lacks_it():
             assert (
                 jb.error_probability(**study, chunk_size=16, executor=executor, workers=1).records == expected.records
             )
-        assert max(len(order) + len(parcel) for order, _, parcel in executor.parcels) < 20_000
+        assert max(len(order) + len(sent.parcel) for order, _, sent in executor.parcels) < 20_000
         return sum(len(problems) for _, problems, _ in executor.parcels)
 
     def after_a_restart(parcel, *arguments, work_on=remote.work_on, **options):

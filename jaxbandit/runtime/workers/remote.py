@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
 from dataclasses import replace
@@ -38,7 +39,7 @@ class Order(NamedTuple):
 
 class Sent(NamedTuple):
     parcel: bytes
-    lacked_problems: bool = False  # whether a worker has handed it back for that reason
+    returns: int = 0  # how often it has come back untouched, from a worker that lacked its problems
 
 
 def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger) -> None:
@@ -58,7 +59,7 @@ def run_remotely(groups: list[Group], trials: range, settings: Settings, tally_o
 
 
 def _send_out(groups: list[Group], trials: range, settings: Settings, tally_of: TallyOf, ledger: Ledger) -> None:
-    executor, packer, travelled = cast(Executor, settings.executor), Packer(), set[str]()
+    executor, packer, copies = cast(Executor, settings.executor), Packer(), Counter[str]()
     on_gpu = _answer(_submit(executor, _has_gpu, settings.placement))
     teams = plan_teams(groups, trials, ledger, settings, Machine(on_gpu, settings.workers))
 
@@ -72,12 +73,13 @@ def _send_out(groups: list[Group], trials: range, settings: Settings, tally_of: 
                 yield number, Sent(cloudpickle.dumps(Parcel(piece)))
 
     def submit(number: int, sent: Sent) -> Future[Outcome[Sent]]:
-        # An executor cannot address a worker. So a problem goes with its first parcel, and again when it was lacked.
+        # An executor cannot address a worker. So a problem goes with its first parcel, and then with those that come
+        # back. Once there is a copy for every worker, one may still be on its way, and a parcel must come back twice.
         order, problems = packed(number)
-        wanted = problems.keys() if sent.lacked_problems else problems.keys() - travelled
-        travelled.update(wanted)
-        attached = {digest: cloudpickle.dumps(problems[digest]) for digest in wanted}
-        return _submit(executor, _run_parcel, order, attached, sent.parcel)
+        most_copies = (1, settings.workers, math.inf)[min(sent.returns, 2)]
+        attached = {digest: cloudpickle.dumps(one) for digest, one in problems.items() if copies[digest] < most_copies}
+        copies.update(attached.keys())
+        return _submit(executor, _run_parcel, order, attached, sent)
 
     collect(teams, parcels(), submit, ledger, settings)
 
@@ -122,13 +124,13 @@ def _has_gpu(placement: Placement) -> bool:
     return is_gpu(placement.devices()[0])
 
 
-def _run_parcel(order: bytes, problems: dict[str, bytes], parcel: bytes) -> Outcome[Sent]:
+def _run_parcel(order: bytes, problems: dict[str, bytes], sent: Sent) -> Outcome[Sent]:
     try:
         with received(problems):
             work = _worker_for(order)
     except MissingProblem:
-        return Outcome(range(0), [], 0.0, "", Sent(parcel, lacked_problems=True))
-    done, tallies, cost, device, rest = work(pickle.loads(parcel))
+        return Outcome(range(0), [], 0.0, "", sent._replace(returns=sent.returns + 1))
+    done, tallies, cost, device, rest = work(pickle.loads(sent.parcel))
     if rest is None:
         return Outcome(done, tallies, cost, device, None)
     rest = replace(rest, paused=jax.device_get(rest.paused))
