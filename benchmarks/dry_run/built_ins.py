@@ -62,12 +62,20 @@ def programs():
     yield "rcb as a sweep to long horizons", partial(_study, TEN, jb.RCB(alpha=[1, 2]), "rounds", [10**4, 10**7])
     for name, law in [("rcb", "bernoulli"), ("se", "log"), ("top-two", "bernoulli")]:
         yield f"importance for {name} on {law}", partial(_tilted, problems[law], mechanisms[name])
+    yield "rcb on shared problems", partial(_shared, jb.RCB(), "rounds")
+    yield "budget-ucb on shared problems", partial(_shared, jb.BudgetUCB(), "budget")
     yield "importance fit", partial(_fit, TEN)
 
 
 def _study(*study):
     for job in make_jobs(*study):
         compile_calls(job)
+
+
+def _shared(mechanism, kind):
+    problems = (jb.catalog.random(10, seed=seed) for seed in range(16))
+    first, *others = (make_jobs(problem, mechanism, kind, [_HORIZONS[kind]])[0] for problem in problems)
+    compile_calls(first, others)
 
 
 def _scan(problem, mechanism, kind):

@@ -11,8 +11,13 @@ import numpy as np
 from benchmarks.dry_run.card import compile_for_card
 from benchmarks.dry_run.counting import count
 from benchmarks.dry_run.trips import Trips, named
+from jaxbandit.estimate.measures.errors import Errors
+from jaxbandit.estimate.measures.regret import Regret
+from jaxbandit.estimate.reduction import reduce_runs
 from jaxbandit.runtime import programs
+from jaxbandit.runtime.bundles import Bundle
 from jaxbandit.runtime.tiling import cost_of_a_call, lanes_of, least_fuel, must_pause, widest_tile
+from jaxbandit.scan.runs import TiledRuns
 
 NARROW_LANES = 1024
 
@@ -27,13 +32,22 @@ class Totals(NamedTuple):
     steps: int  # the pulls of the longest trial in the narrow tile
 
 
-def make_calls(job, width, call):
-    """Make each call of a chunk as `call(function, *arguments, **statics)`, and return the runs.
+def make_calls(bundle, width, call):
+    """Make each call of a chunk as `call(function, *arguments, **statics)`, and return the runs."""
+    runs, job, problems = _run(bundle, width, call), bundle.costliest, len(bundle.jobs)
+    measure = (Errors if job.kind == "rounds" else Regret)(0.95)
+    tiled, weights = TiledRuns(runs, problems, *[width // problems] * 2), np.ones((problems, job.problem.arms))
+    with jax.enable_x64():
+        call(reduce_runs, tiled, weights, None, None, measure=measure, kind=job.kind, is_baseline=False)
+    return runs
 
-    Whatever the `width`, the calls and their fuel are those of a full tile. If `call` gives only shapes, none repeats.
-    """
+
+def _run(bundle, width, call):
+    """Whatever the `width`, the calls and their fuel are those of a full tile. If `call` gives only shapes, none
+    repeats."""
+    job = bundle.costliest
     full, tile = widest_tile(job, True), {"tiles": 1, "width": width}
-    inputs = job.program(on_gpu=True), np.uint32(0), np.zeros(2, np.uint32)
+    inputs = bundle.program(True, width // len(bundle.jobs)), np.uint32(0), np.zeros(2, np.uint32)
     if not must_pause(job, True, full):
         return call(programs.run_whole, *inputs, **tile)
     # On a card the runner goes on to pace its fuel by the clock, up to four times this.
@@ -45,15 +59,15 @@ def make_calls(job, width, call):
             return state.runs
 
 
-def compile_calls(job):
-    """For each function that a full tile calls, its program for the card."""
+def compile_calls(job, others=()):
+    """For each function that a full tile calls, its program for the card. The `others` share the tile."""
     compiled = {}
 
     def call(function, *arguments, **options):
         compiled[function] = compile_for_card(named(function), *arguments, **options)
         return compiled[function].out_info
 
-    make_calls(job, widest_tile(job, True), call)
+    make_calls(Bundle([job, *others], 1 + len(others)), widest_tile(job, True), call)
     return compiled
 
 
@@ -67,7 +81,7 @@ def run_narrow(job):
         calls[function] += 1
         return jitted[function](*arguments)
 
-    runs = make_calls(job, min(-(-NARROW_LANES // len(job.points)), widest_tile(job, True)), call)
+    runs = make_calls(Bundle([job]), min(-(-NARROW_LANES // len(job.points)), widest_tile(job, True)), call)
     pulls = np.asarray(runs.pulls).sum(-2)
     jax.effects_barrier()
     return calls, trips, pulls

@@ -26,17 +26,17 @@ def tally_chunk(measure: Measure, is_paired: bool, jobs: list[Job], tiled: Tiled
     inputs = tiled, weights, np.array(job.horizons, np.float64) if job.may_stop else None, baseline
     if notes.fills_a_gpu:
         with jax.enable_x64(True):
-            on_device = compiled(_reduce, inputs, measure=measure, kind=job.kind, is_baseline=is_baseline)
+            on_device = compiled(reduce_runs, inputs, measure=measure, kind=job.kind, is_baseline=is_baseline)
             tally, values = jax.device_get(on_device(*inputs))
     else:
-        tally, values = _reduce(jax.device_get(tiled), *inputs[1:], measure, job.kind, is_baseline)
+        tally, values = reduce_runs(jax.device_get(tiled), *inputs[1:], measure, job.kind, is_baseline)
     if values is not None:
         notes.by_horizon.update(zip(job.horizons, values.swapaxes(0, 1), strict=True))
     tally["pulls"] = tally["pulls"].astype(object)  # Over many chunks, trials × rounds can pass 2^63.
     return [{name: array[problem] for name, array in tally.items()} for problem in range(len(jobs))]
 
 
-def _reduce(
+def reduce_runs(
     tiled: TiledRuns,
     weights: Floats,
     horizons: Floats | None,
