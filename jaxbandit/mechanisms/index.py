@@ -10,7 +10,6 @@ from jaxbandit.kernels import choose
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.mechanisms.division import with_rounded_division
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.mechanisms.structure import Structure, declares
 from jaxbandit.problems.problem import Problem
@@ -96,6 +95,9 @@ def checked_index(mechanism: IndexMechanism, stats: Stats) -> Array:
     """`index` in float32, or a sentence about its shape."""
     # A local index ties only where it is equal to the last bit.
     if is_gpu_form() and mechanism.local and not declares(mechanism, "may_divide_roughly"):
+        # This loads `jax.extend`, which would add a tenth of a second to every start on a CPU.
+        from jaxbandit.mechanisms.division import with_rounded_division
+
         index = with_rounded_division(partial(_index_from_sums, mechanism, stats))
     else:
         index = jnp.asarray(mechanism.index(stats), jnp.float32)
