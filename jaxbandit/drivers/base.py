@@ -108,8 +108,9 @@ def while_fuelled(
 ) -> tuple[State, Array]:
     """`lax.while_loop` with a `body` that burns fuel, which also ends when the fuel does.
 
-    It makes a `block` of passes at a time. One that comes after the end is given no fuel, and must then do no harm:
-    a mask over the whole state would make XLA copy it.
+    It makes a `block` of passes at a time, even if the fuel ends among them, since they would take as long unused.
+    Each is given one unit of fuel, or none if it comes after the end. It must then do no harm: a mask over the whole
+    state would make XLA copy it.
     """
 
     def goes_on(carry: tuple[State, Array]) -> Array:
@@ -118,9 +119,9 @@ def while_fuelled(
     def one_pass(_: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
         if block == 1:
             return body(*carry)
-        (state, fuel), is_wanted = carry, goes_on(carry)
-        state, left = body(state, jnp.where(is_wanted, fuel, 0))
-        return state, jnp.where(is_wanted, left, fuel)
+        (state, fuel), given = carry, more(carry[0]).astype(jnp.float32)
+        state, left = body(state, given)
+        return state, fuel - given * (given - left)
 
     return lax.while_loop(goes_on, partial(fixed_loop, block, one_pass), (state, fuel))
 

@@ -31,6 +31,8 @@ _SHRINK, _FEWEST_ROWS, _FEWEST_PHASES = 3, 20, 3
 _RANKING_COST = 3.0
 # Bounds on the arms that one phase drops. A GPU looks for that many in every phase, so a larger one would not pay.
 _MOST_DROPPED = 1, 4, 12
+# For each row. A block cannot be paused, and the last one is partly wasted.
+_HASHES_IN_A_BLOCK = 2048
 
 
 class State(NamedTuple):
@@ -118,7 +120,7 @@ class Phases(Driver):
             lambda state, fuel: self._phase(loop, arm, state, fuel),
             state,
             fuel,
-            1 if self.most_dropped is None else min(len(loop.plan.lengths), BLOCK),
+            self._block(loop),
         )
         if not fewer:
             return state, fuel
@@ -135,6 +137,12 @@ class Phases(Driver):
         )
         own, sums = _by_arm(lambda leaf, part: put(leaf, kept, part), rows, (later.own, later.sums))
         return later._replace(own=own, sums=sums, shared=state.shared, kept=(kept, *later.kept)), fuel
+
+    def _block(self, loop: Loop) -> int:
+        """How many passes are made for each wait. Most phases take one."""
+        if self.most_dropped is None:
+            return 1
+        return min(len(loop.plan.lengths), BLOCK, _HASHES_IN_A_BLOCK // self.pulls.hashes_in_a_piece)
 
     def _phase(self, loop: Loop, arm: Array, state: State, fuel: Array) -> tuple[State, Array]:
         phase, lengths = loop.plan.phase(state.phase)._replace(most_dropped=self.most_dropped), loop.plan.lengths

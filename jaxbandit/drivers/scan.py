@@ -78,4 +78,7 @@ class Retries(Scan):
 def _block(setup: Setup) -> int:
     if not setup.on_gpu:
         return 1
-    return _SHORT_BLOCK if setup.expected_rounds < BLOCK * (len(setup.rounds) - 1) else BLOCK
+    if setup.expected_rounds < BLOCK * (len(setup.rounds) - 1):
+        return _SHORT_BLOCK
+    # With many arms, a good share of the attempts are rejected and make no pull.
+    return 2 * BLOCK if setup.structure is Structure.REJECTION else BLOCK

@@ -46,7 +46,7 @@ CASES = {
     "pulled phases": Case(TEN_SMOOTH, jb.SuccessiveElimination(), "rounds", [3000], "Phases PullByPull"),
     "stages": Case(MANY_TIES, jb.SuccessiveElimination(), "rounds", [2000], "Phases BinomialSums"),
     "counted phases": Case(FEW_OUTCOMES, jb.SuccessiveElimination(), "rounds", [10**5], "Phases Counts"),
-    "batches": Case(SMOOTH, jb.TopTwo(batches=4), "rounds", [1603], "Batches PullByPull"),
+    "batches": Case(SMOOTH, jb.TopTwo(batches=30), "rounds", [3603], "Batches PullByPull"),
     "counted batches": Case(TINY, jb.Auto(), "rounds", [30_001], "Batches Counts"),
 }
 
@@ -68,7 +68,7 @@ def test_both_forms_make_the_same_trials_with_any_fuel(case):
         Runner(job, job.program(on_gpu), jax.devices()[0], seed=0, trials=16, pauses=on_gpu) for on_gpu in (False, True)
     )
     (at_once, one), (sipped, several), (gulped, _) = (run(for_gpu, fuel) for fuel in (1e30, 1, 300))
-    assert one == 1 and several > 3 and at_once.ok.all()
+    assert one == 1 and several > 1 and at_once.ok.all()
     assert_same_runs(at_once, run(for_cpu, 0)[0], any_order=True)
     assert_same_runs(sipped, at_once)
     assert_same_runs(gulped, at_once)
@@ -89,7 +89,7 @@ def test_a_tournament_that_cannot_pause_makes_the_same_trials():
         (LOG, jb.SuccessiveElimination(), 3),
         (TEN, jb.Auto(), BLOCK),
         (TEN, jb.MUCB(), BLOCK),
-        (TEN, jb.BudgetedThompson(), BLOCK),
+        (TEN, jb.BudgetedThompson(), 2 * BLOCK),
     ],
     ids=["rcb", "elimination", "elimination of a log", "auto", "m-ucb", "thompson"],
 )

@@ -25,6 +25,11 @@ class ManyPulls:
     def with_tables(self, laws: Laws) -> Self:
         return self
 
+    @property
+    def hashes_in_a_piece(self) -> int:
+        """In the GPU's form, about how many a piece takes for each row."""
+        return 1
+
     def add(
         self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, wanted: Array, fuel: Array
     ) -> tuple[SufficientStats, Array, Array]:

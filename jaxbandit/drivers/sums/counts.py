@@ -114,6 +114,11 @@ class Counts(ManyPulls):
         parts = [joined(factors(laws))] if self.is_joint else _random_only(laws, factors(laws))
         return replace(self, tables=Tables.of(parts, int(self.places)))
 
+    @property
+    def hashes_in_a_piece(self) -> int:
+        assert self.tables is not None and self.most_hashes is not None
+        return len(self.tables.is_last) * self.most_hashes
+
     def add_piece(
         self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, left: Array, fuel: Array
     ) -> tuple[SufficientStats, Array, Array]:

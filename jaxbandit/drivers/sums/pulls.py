@@ -35,6 +35,11 @@ class PullByPull(ManyPulls):
 
         return PullByPull(pull_cost(setup.laws), is_aligned, min(_STRIDES, key=time_with) if setup.on_gpu else None)
 
+    @property
+    def hashes_in_a_piece(self) -> int:
+        assert self.strides is not None
+        return STRIDE * self.strides
+
     def add_piece(
         self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, left: Array, fuel: Array
     ) -> tuple[SufficientStats, Array, Array]:
