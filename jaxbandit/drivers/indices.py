@@ -18,6 +18,8 @@ class Indices:
 
     def alone(self, own: SufficientStats, t: Array | None = None) -> Array:
         """The index of one arm [T], or of each arm [K, T], from its own sums alone."""
+        if own.pulls.shape[:-1] == (1,):
+            return self.together(own, t)
         if own.pulls.ndim > 1:
             return jax.vmap(self.alone, (0, None))(own, t)
         return self.together(jax.tree.map(lambda leaf: leaf[None], own), t)[0]

@@ -39,19 +39,20 @@ def commit_unrolled(
     seed, high, low = (
         _in_every_lane(loop, word) for word in (loop.bits.seed, loop.bits.trial_high, loop.bits.trial_low)
     )
-    bits = replace(loop.bits, seed=seed, trial_high=high, trial_low=low)
+    bits = replace(loop.bits, seed=seed[None], trial_high=high[None], trial_low=low[None])
 
     def stride(arm: Array, _: Array, front: Front) -> Front:
         return after(loop, indices, front, loop.environment.draw(front.sums, bits, arm, min(size, STRIDE), is_aligned))
 
     def commit(_: Array, race: Race) -> Race:
-        arm = choose.arm_of(race.leader)
+        # An index has an axis for the arms. The whole block keeps one, so that XLA need not end a kernel to add it.
+        arm = choose.arm_of(race.leader[None])
         _, committed = found = race.fronts.take(arm)
         further = unrolled_loop(-(-size // STRIDE), partial(stride, arm), committed)
         # A surplus commit in the last group stores what it found.
-        both = tree_where(race.left > 0, (committed, further), found)
+        both = tree_where(race.left[None] > 0, (committed, further), found)
         both, key = launch_apart((both, _key(*both)))
-        tournament = race.tournament.replay(key, race.leader)
+        tournament = race.tournament.replay(key[0], race.leader)
         return Race(race.fronts.put(arm, both), tournament, tournament.leader(), race.left - 1)
 
     tournament = Tournament.of(_key(done, ahead), order)

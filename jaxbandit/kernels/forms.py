@@ -60,3 +60,12 @@ def unrolled_loop(passes: int, body: Callable[[Array, State], State], state: Sta
 def launch_apart(tree: State) -> State:
     """The same values. In the GPU's form they are stored, and no kernel both computes and uses them."""
     return lax.optimization_barrier(tree) if is_gpu_form() else tree
+
+
+def along_first_axis(function: Callable[[Array], Array], array: Array) -> Array:
+    """`function(array)`, for a function that treats each entry of the first axis alike.
+
+    On a GPU, some releases of XLA end a kernel wherever an axis of length 1 comes or goes. So the function works
+    without it, and the axis that is put back cancels when the caller takes its only entry.
+    """
+    return function(array[0])[None] if is_gpu_form() and len(array) == 1 else function(array)

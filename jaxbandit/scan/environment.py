@@ -14,6 +14,7 @@ from jax import Array
 from jaxbandit.kernels import alias
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
+from jaxbandit.kernels.forms import along_first_axis
 from jaxbandit.kernels.lanes import STRIDE, materialize, materialize_pair, tree_where
 from jaxbandit.mechanisms.stats import Stats
 from jaxbandit.problems.laws import Floats, Law, Laws, RunningSum, Sampler, are_paired
@@ -134,7 +135,8 @@ class Environment:
             """The hashes [n, ..., 2] that serve `group` pulls each, and how many pulls of the first are used up."""
             place, spanned = own.pulls + (group - 1), -(-(count if aligned else count + group - 1) // group)
             ahead = jnp.arange(spanned, dtype=jnp.int32).reshape(-1, *[1] * place.ndim)
-            words = materialize_pair(*bits.at((place >> group.bit_length() - 1) + ahead).words(arm))
+            first = place >> group.bit_length() - 1
+            words = along_first_axis(lambda ahead: materialize_pair(*bits.at(first + ahead).words(arm)), ahead)
             return words, 0 if aligned and count == STRIDE else place & group - 1
 
         def values(side: int, sampler: Sampler, sums: RunningSum) -> list[Array]:
@@ -142,7 +144,8 @@ class Environment:
                 return [sampler.mean(sums, own.pulls)] * count
             # Of a hash's two words, one is for the reward and one for the cost.
             words, used = hashes(sampler.group)
-            return sampler.unpack(materialize(sampler.draw(words[..., side], self.row(arm))), used, count)
+            drawn = along_first_axis(lambda words: sampler.draw(words[..., side], self.row(arm)), words)
+            return sampler.unpack(materialize(drawn), used, count)
 
         if self.pairs is not None:
             return _draw_pairs(self.pairs, self.row(arm), *hashes(2), count)
