@@ -47,7 +47,7 @@ def _run(bundle, width, call):
     repeats."""
     job = bundle.costliest
     full, tile = widest_tile(job, True), {"tiles": 1, "width": width}
-    inputs = bundle.program(True, width // len(bundle.jobs)), np.uint32(0), np.zeros(2, np.uint32)
+    inputs = bundle.program(width // len(bundle.jobs)), np.uint32(0), np.zeros(2, np.uint32)
     if not must_pause(job, True, full):
         return call(programs.run_whole, *inputs, **tile)
     # On a card the runner goes on to pace its fuel by the clock, up to four times this.
@@ -61,13 +61,13 @@ def _run(bundle, width, call):
 
 def compile_calls(job, others=()):
     """For each function that a full tile calls, its program for the card. The `others` share the tile."""
-    compiled = {}
+    compiled, jobs = {}, [one.planned_for(True) for one in (job, *others)]
 
     def call(function, *arguments, **options):
         compiled[function] = compile_for_card(named(function), *arguments, **options)
         return compiled[function].out_info
 
-    make_calls(Bundle([job, *others], 1 + len(others)), widest_tile(job, True), call)
+    make_calls(Bundle(jobs, len(jobs)), widest_tile(job, True), call)
     return compiled
 
 
@@ -81,7 +81,9 @@ def run_narrow(job):
         calls[function] += 1
         return jitted[function](*arguments)
 
-    runs = make_calls(Bundle([job]), min(-(-NARROW_LANES // len(job.points)), widest_tile(job, True)), call)
+    runs = make_calls(
+        Bundle([job.planned_for(True)]), min(-(-NARROW_LANES // len(job.points)), widest_tile(job, True)), call
+    )
     pulls = np.asarray(runs.pulls).sum(-2)
     jax.effects_barrier()
     return calls, trips, pulls

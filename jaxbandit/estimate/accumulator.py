@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from numpy.typing import NDArray
 
 Accumulator = NDArray[np.uint64]
@@ -19,6 +19,8 @@ Accumulator = NDArray[np.uint64]
 _EXPONENTS, _MANTISSA_BITS, _BIAS = 256, 23, 127
 # The bits of a float64's mantissa that a float32 lacks.
 _EXTRA_BITS = 29
+# How many rows of a sum a GPU adds in one launch.
+_ROWS_IN_A_LAUNCH = 16
 
 
 def exact_sum(values: np.ndarray) -> Accumulator:
@@ -30,10 +32,23 @@ def exact_sum(values: np.ndarray) -> Accumulator:
 
 def exact_sum_and_squares(values: np.ndarray) -> Accumulator:
     """[..., 3, 256]: the sum of the values, then that of their squares in two halves, each of which fits a float32."""
-    values = values.astype(np.float32).astype(np.float64)
+    values = _as_rounded(values.astype(np.float32)).astype(np.float64)
     squares = values**2
     upper = (squares.view(np.int64) >> _EXTRA_BITS << _EXTRA_BITS).view(np.float64)
     return exact_sum(values.__array_namespace__().stack([values, upper, squares - upper], -2))
+
+
+def sum_in_order(terms: np.ndarray) -> np.ndarray:
+    """[..., N]: the sum of `terms` [..., K, N], one after another. The order of `sum` depends on N and the device."""
+    if not isinstance(terms, Array):
+        return terms.cumsum(-2)[..., -1, :]
+    rows = _as_rounded(jnp.moveaxis(terms, -2, 0))
+    return lax.scan(lambda total, row: (total + row, None), rows[0], rows[1:], unroll=_ROWS_IN_A_LAUNCH)[0]
+
+
+def _as_rounded(values: np.ndarray) -> np.ndarray:
+    """A GPU's compiler would otherwise skip their rounding, and go on from more precise values than NumPy has."""
+    return lax.optimization_barrier(values) if isinstance(values, Array) else values
 
 
 def to_fraction(accumulator: Accumulator) -> Fraction:

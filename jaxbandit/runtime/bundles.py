@@ -26,8 +26,8 @@ class Bundle(NamedTuple):
         """A tile takes as long as its slowest trial."""
         return max(self.jobs, key=lambda job: job.estimated_cost)
 
-    def program(self, on_gpu: bool, trials_each: int) -> Program:
-        program = self.costliest.program(on_gpu)
+    def program(self, trials_each: int) -> Program:
+        program = self.costliest.program()
         if self.room == 1:
             return program
         each = [job.program() for job in self.jobs]

@@ -64,9 +64,13 @@ class Job(NamedTuple):
         setup = self.setup._replace(laws=mixture)
         return self._replace(setup=setup, driver=self.driver.plan(setup), mixture=mixture)
 
-    def program(self, on_gpu: bool = False) -> Program:
+    def planned_for(self, on_gpu: bool) -> "Job":
+        """The same job in the form for a GPU or a CPU, whose costs differ. Its trials do not."""
         setup = self.setup._replace(on_gpu=on_gpu)
-        driver = self.driver.plan(setup) if on_gpu else self.driver
+        return self if on_gpu == self.setup.on_gpu else self._replace(setup=setup, driver=self.driver.plan(setup))
+
+    def program(self) -> Program:
+        setup = self.setup
         # A new label must not compile anything.
         mechanisms = _stacked(self.mechanisms, np.float32).unchecked_replace(label=None)
         environment = Environment.of(self.problem, setup.behaviour.reads_variances, self.mixture)
@@ -75,9 +79,9 @@ class Job(NamedTuple):
             environment,
             _stacked(setup.stoppings),
             _stacked(setup.plans),
-            driver.with_tables(setup),
+            self.driver.with_tables(setup),
         )
-        return Program(*inputs, len(self.points), self.top, setup.behaviour.digest, on_gpu)
+        return Program(*inputs, len(self.points), self.top, setup.behaviour.digest, setup.on_gpu)
 
 
 def make_jobs(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbandit.drivers.base import Driver, while_fuelled
@@ -108,7 +109,7 @@ def run_whole(program: Program, seed: Array, first: Array, *, tiles: int, width:
         runs = _for_each_value(own, run)
         return runs if program.values > 1 else jax.tree.map(lambda leaf: leaf[None], runs)
 
-    return lax.map(run_tile, jnp.arange(tiles, dtype=jnp.uint32))
+    return _for_each_tile(run_tile, tiles)
 
 
 def start(program: Program, seed: Array, first: Array, *, tiles: int, width: int) -> TileState:
@@ -120,7 +121,7 @@ def start(program: Program, seed: Array, first: Array, *, tiles: int, width: int
         # The values share each scalar, which keeps the drivers' loops in step.
         return jax.tree.map(lambda leaf: leaf[0] if program.values > 1 and leaf.ndim == 1 else leaf, tile_state)
 
-    return _strongly_typed(lax.map(start_tile, jnp.arange(tiles, dtype=jnp.uint32)))
+    return _strongly_typed(_for_each_tile(start_tile, tiles))
 
 
 def resume(
@@ -137,8 +138,16 @@ def resume(
         axes = jax.tree.map(lambda leaf: 0 if leaf.ndim else None, tile_state)
         return _for_each_value(own, run, (tile_state,), (axes,), out_axes=(axes, None))
 
-    tile_state, left = lax.map(lambda both: resume_tile(*both), (jnp.arange(tiles, dtype=jnp.uint32), tile_state))
+    tile_state, left = _for_each_tile(resume_tile, tiles, tile_state)
     return _strongly_typed(tile_state), left.min()
+
+
+def _for_each_tile(run: Callable[..., PyTree], tiles: int, *others: PyTree) -> PyTree:
+    """`run(tile, *others)` for each tile, with a first axis for them. One tile needs no loop, nor the copies in it."""
+    if tiles == 1:
+        output = run(np.uint32(0), *jax.tree.map(lambda leaf: leaf[0], others))
+        return jax.tree.map(lambda leaf: leaf[None], output)
+    return lax.map(lambda inputs: run(*inputs), (jnp.arange(tiles, dtype=jnp.uint32), *others))
 
 
 def _for_each_value(

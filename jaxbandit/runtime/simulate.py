@@ -46,7 +46,7 @@ def simulate(
 
     It works inside `jax.jit` and `jax.vmap`: `seed` and real hyperparameters may be traced. A swept mechanism adds
     a leading axis, and a list of horizons adds one after that. `driver="scan"` runs `jb.loop`'s step with no short cut.
-    `device` is as in `error_probability`; under `jit`, that chooses the device.
+    `device` is as in `error_probability`, and holds the arrays. It cannot be given under `jit` or `vmap`.
 
     >>> import jaxbandit as jb
     >>> runs = simulate(jb.catalog.xia2016(), jb.RCB(eta=[4, 16]), rounds=500, trials=100)
@@ -68,23 +68,30 @@ def simulate(
     if is_traced and device is not None:
         raise ValueError("under jit or vmap, JAX chooses the device; leave out device, and use jax.default_device")
     xp = jnp if is_traced else np
+    settings = None if is_traced else _settings(jobs, trials, int(seed_word), device)
 
     def joined(parts: list[Runs], axis: int) -> Runs:
         return jax.tree.map(lambda *leaves: xp.concatenate(leaves, axis) if len(leaves) > 1 else leaves[0], *parts)
 
     by_horizon: dict[Amount, list[Runs]] = {horizon: [] for horizon in horizons}
     for job in jobs:
-        runs = _in_one_call(job, seed_word, trials) if is_traced else _in_chunks(job, int(seed_word), trials, device)
+        runs = _in_one_call(job, seed_word, trials) if settings is None else _in_chunks(job, settings)
         for h, horizon in enumerate(job.horizons):
             by_horizon[horizon].append(jax.tree.map(itemgetter(np.s_[:, h : h + 1]), runs))
     runs = joined([joined(by_horizon[horizon], 0) for horizon in horizons], 1)
     axes = slice(None) if mechanism.swept else 0, slice(None) if checks.is_list(rounds) or checks.is_list(budget) else 0
-    return jax.device_put(jax.tree.map(itemgetter(axes), runs))
+    holder = None if settings is None or settings.placement.asked_for == "auto" else settings.devices[0]
+    return jax.device_put(jax.tree.map(itemgetter(axes), runs), holder)
 
 
-def _in_chunks(job: Job, seed: int, trials: int, device: Device) -> Runs:
+def _settings(jobs: list[Job], trials: int, seed: int, device: Device) -> Settings:
+    workers = 1 if trials * max(job.estimated_cost for job in jobs) < _WORTH_SHARING else None
+    return Settings.checked(trials, seed, None, workers, False, device=device).fitted_to(jobs)
+
+
+def _in_chunks(job: Job, settings: Settings) -> Runs:
     """NumPy arrays [V, H, trials, ...], which the threads fill in."""
-    horizons, values = len(job.horizons), len(job.points)
+    horizons, values, trials = len(job.horizons), len(job.points), settings.trials
     by_trial, by_arm = (values, horizons, trials), (values, horizons, job.problem.arms, trials)
     found = ChunkRuns(
         choice=np.empty(by_trial, np.int32),
@@ -100,8 +107,6 @@ def _in_chunks(job: Job, seed: int, trials: int, device: Device) -> Runs:
             whole[..., first : first + part.shape[-1]] = part
         return {}
 
-    workers = 1 if trials * job.estimated_cost < _WORTH_SHARING else None
-    settings = Settings.checked(trials, seed, None, workers, False, device=device).fitted_to([job])
     run_job(job, range(trials), settings, keep, may_spoil=True)
     # These are only views, which JAX rearranges faster than NumPy would.
     return Runs(*jax.tree.map(lambda leaf: np.moveaxis(leaf, -1, 2), found))
@@ -110,7 +115,7 @@ def _in_chunks(job: Job, seed: int, trials: int, device: Device) -> Runs:
 def _in_one_call(job: Job, seed: Array | np.uint32, trials: int) -> Runs:
     """Traced arrays [V, H, trials, ...]."""
     on_gpu = is_gpu_form()
-    program, (tiles, width) = job.program(on_gpu), tiling(job, on_gpu, trials)
+    program, (tiles, width) = job.planned_for(on_gpu).program(), tiling(job, on_gpu, trials)
 
     def trials_first(tiled: Array) -> Array:
         moved = jnp.moveaxis(tiled, (0, -1), (2, 3))

@@ -89,8 +89,9 @@ class Environment:
 
     @property
     def layouts(self) -> tuple[Hashable, ...]:
-        """Those of the samplers that draw."""
-        return (self.reward.layout, self.cost.layout) if self.pairs is None else (self.pairs.layout,)
+        """Those of the samplers that draw. A subclass inherits none, since it may have fields that cannot be joined."""
+        drawing = (self.reward, self.cost) if self.pairs is None else (self.pairs,)
+        return tuple(sampler.layout if "layout" in vars(type(sampler)) else None for sampler in drawing)
 
     def for_problems(self, problem: Array) -> "Environment":
         """A joined environment, for a tile whose trials run the problems with these numbers [T]."""

@@ -12,6 +12,7 @@ from jax import Array
 from jax.tree_util import PyTreeDef
 
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.forms import gpu_form
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.registry import is_built_in
@@ -44,7 +45,9 @@ def probe(
     shapes = tuple((jnp.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
     is_random = problem.reward.is_random, problem.cost.is_random
     token = None if is_built_in(type(mechanism)) else trace_token or object()
-    return _probe(tree, shapes, problem.arms, is_random, top, token)
+    # The digest must be the same on a machine that has a card.
+    with gpu_form(False):
+        return _probe(tree, shapes, problem.arms, is_random, top, token)
 
 
 @lru_cache(maxsize=128)

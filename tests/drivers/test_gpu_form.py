@@ -65,7 +65,8 @@ def test_both_forms_make_the_same_trials_with_any_fuel(case):
         return jax.tree.map(np.ravel, runs), calls
 
     for_cpu, for_gpu = (
-        Runner(job, job.program(on_gpu), jax.devices()[0], seed=0, trials=16, pauses=on_gpu) for on_gpu in (False, True)
+        Runner(job, job.planned_for(on_gpu).program(), jax.devices()[0], seed=0, trials=16, pauses=on_gpu)
+        for on_gpu in (False, True)
     )
     (at_once, one), (sipped, several), (gulped, _) = (run(for_gpu, fuel) for fuel in (1e30, 1, 300))
     assert one == 1 and several > 1 and at_once.ok.all()
@@ -96,7 +97,7 @@ def test_a_tournament_that_cannot_pause_makes_the_same_trials():
 def test_a_gpu_waits_for_the_host_only_between_blocks_of_fixed_length(problem, mechanism, passes):
     (job,) = make_jobs(problem, mechanism, "rounds", [1000])
     run = partial(programs.run_whole, tiles=1, width=16)
-    traced = jax.make_jaxpr(run)(job.program(on_gpu=True), np.uint32(0), np.zeros(2, np.uint32))
+    traced = jax.make_jaxpr(run)(job.planned_for(True).program(), np.uint32(0), np.zeros(2, np.uint32))
     waiting = [equation for equation in equations_in(traced.jaxpr) if waits(equation)]
     innermost = [one for one in waiting if not any(map(waits, equations_below(one)))]
     assert innermost

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
+from jaxbandit.problems.laws.discrete import DiscreteSampler
+from jaxbandit.pytree import pytree
 from tests.helpers import as_on_a_gpu, compilations, teams_of
 
 ARMS = 4
@@ -94,6 +96,24 @@ def test_only_problems_of_one_shape_share():
     sizes = team_sizes(jb.regret, problems, [jb.MUCB(), jb.SuccessiveElimination()], rounds=1000, trials=2, workers=1)
     # Elimination draws its sums from tables that are each for one problem.
     assert sorted(sizes) == [1] * 9 + [2, 3]
+
+
+def test_a_subclass_of_a_sampler_does_not_inherit_the_right_to_share():
+    @pytree
+    class Prized(DiscreteSampler):
+        prizes: object = None
+
+    class Lottery(jb.Discrete):
+        def build_sampler(self):
+            return Prized(**vars(super().build_sampler()), prizes=self.mean)
+
+    problems = {str(p): jb.Problem(Lottery([0, 1], [[p, 1 - p], [0.5, 0.5]])) for p in (0.1, 0.2)}
+    assert team_sizes(jb.regret, problems, jb.MUCB(), rounds=9, trials=2, workers=1) == [1, 1]
+
+
+def test_a_problem_with_far_longer_trials_holds_up_no_others():
+    problems = family("bernoulli") | {"cheap": jb.Problem(jb.Bernoulli([0.5] * ARMS), jb.Bernoulli([0.001] * ARMS))}
+    assert team_sizes(jb.regret, problems, jb.MUCB(), budget=100, trials=2, workers=1) == [5, 1]
 
 
 def test_a_spoiled_trial_is_named_by_its_own_number():

@@ -15,6 +15,7 @@ import pytest
 import jaxbandit as jb
 from jaxbandit.cli.main import main
 from jaxbandit.estimate import reduction
+from jaxbandit.estimate.accumulator import exact_sum_and_squares, sum_in_order
 from jaxbandit.kernels.choose import STOP
 from jaxbandit.runtime import devices, nvidia
 from jaxbandit.runtime.workers import packing, remote
@@ -147,6 +148,13 @@ def test_a_card_reduces_a_chunk_to_the_tallies_that_the_host_would(estimator, me
     assert found.records == expected.records
     for tallies in zip(found.tallies, expected.tallies, strict=True):
         np.testing.assert_equal(*({name: (one.dtype, one) for name, one in tally.items()} for tally in tallies))
+
+
+def test_the_compiler_may_not_skip_a_rounding_in_a_tally():
+    # Only a GPU's compiler does so, and a barrier is what stops it.
+    with jax.enable_x64():
+        for function in (exact_sum_and_squares, sum_in_order):
+            assert "optimization_barrier" in str(jax.make_jaxpr(function)(np.ones((3, 4))))
 
 
 class Recording(ThreadPoolExecutor):

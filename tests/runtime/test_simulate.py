@@ -55,7 +55,10 @@ def test_x64_changes_nothing(problem, mechanism, horizon):
 def test_it_lowers_for_cuda_with_wide_tiles_and_none_of_the_cpus_devices(problem, mechanism, horizon):
     job = make_jobs(problem, mechanism, *horizon, list(horizon.values()))[0]
     tiles, width = tiling(job, True, 10**6)
-    inputs, shape = (job.program(on_gpu=True), np.uint32(0), np.zeros(2, np.uint32)), {"tiles": tiles, "width": width}
+    inputs, shape = (
+        (job.planned_for(True).program(), np.uint32(0), np.zeros(2, np.uint32)),
+        {"tiles": tiles, "width": width},
+    )
     progress = jax.eval_shape(partial(programs.start, **shape), *inputs)
     traced = jax.jit(partial(programs.resume, **shape)).trace(*inputs, progress, np.float32(1))
     cuda, cpu = (traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "cpu"))

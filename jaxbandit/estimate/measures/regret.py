@@ -7,6 +7,7 @@ from jaxbandit.estimate.accumulator import (
     exact_sum,
     exact_sum_and_squares,
     sample_variance,
+    sum_in_order,
     to_fraction,
 )
 from jaxbandit.estimate.measures import resolution, unseen
@@ -56,8 +57,7 @@ class Regret(Measure):
         return job.problem.shortfalls / (self.unit(job.problem) or 1)
 
     def values(self, weights: Floats, runs: ChunkRuns) -> np.ndarray:
-        # A running sum adds one arm at a time, whereas the order of `sum` depends on the size of the chunk.
-        return (weights[:, None, None, :, None] * runs.pulls).cumsum(-2)[..., -1, :]
+        return sum_in_order(weights[:, None, None, :, None] * runs.pulls)
 
     def tally(self, weights: Floats, runs: ChunkRuns) -> Tally:
         return {

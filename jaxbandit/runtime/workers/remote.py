@@ -73,15 +73,24 @@ def _send_out(groups: list[Group], trials: range, settings: Settings, tally_of: 
                 yield number, Sent(cloudpickle.dumps(Parcel(piece)))
 
     def submit(number: int, sent: Sent) -> Future[Outcome[Sent]]:
-        # An executor cannot address a worker. So a problem goes with its first parcel, and then with those that come
-        # back. Once there is a copy for every worker, one may still be on its way, and a parcel must come back twice.
         order, problems = packed(number)
-        most_copies = (1, settings.workers, math.inf)[min(sent.returns, 2)]
+        most_copies = _most_copies(sent.returns, settings.workers)
         attached = {digest: cloudpickle.dumps(one) for digest, one in problems.items() if copies[digest] < most_copies}
         copies.update(attached.keys())
         return _submit(executor, _run_parcel, order, attached, sent)
 
     collect(teams, parcels(), submit, ledger, settings)
+
+
+def _most_copies(returns: int, workers: int) -> float:
+    """A parcel carries a problem of which fewer copies than this have been sent.
+
+    An executor cannot address a worker. So a problem goes with its first parcel, and then with those that come back.
+    Once there is a copy for every worker, one may still be on its way, and a parcel must come back twice.
+    """
+    if returns == 0:
+        return 1
+    return workers if returns == 1 else math.inf
 
 
 def _parcel_size(team: Team, trials: int, settings: Settings) -> int:

@@ -24,6 +24,8 @@ _MAX_TABLES = 2**25, 2**28
 _QUICK, _MOST_TILES = 5e6, 16
 # Sharing compiles another program, which is worth it once a problem fills at most one part in this many of a chunk.
 _PARTS = 4
+# All of a tile's lanes wait for the slowest. On a CPU they are not free, so problems may differ in cost only this much.
+_DEARER = 8
 # The numbers of problems that a bundle's tables may have room for. Each compiles a program, so they are far apart.
 _ROOMS = [4**power for power in range(2, 12)]
 
@@ -58,7 +60,7 @@ class Team(NamedTuple):
 
     def runners(self, seed: int, devices: list[jax.Device]) -> list[list[Runner]]:
         """For each device, a runner of each bundle."""
-        programs = [(bundle.costliest, bundle.program(self.on_gpu, self.size)) for bundle in self.bundles]
+        programs = [(bundle.costliest, bundle.program(self.size)) for bundle in self.bundles]
         return [
             [Runner(job, program, device, seed, self.lanes, class_of(job) in self.pausing) for job, program in programs]
             for device in devices
@@ -67,7 +69,9 @@ class Team(NamedTuple):
 
 def plan_teams(groups: list[Group], trials: range, ledger: Ledger, settings: Settings, machine: Machine) -> list[Team]:
     """A choice that changes what is compiled is made for all the jobs of a class together."""
-    on_gpu, jobs = machine.on_gpu, [job for group in groups for job in group]
+    on_gpu = machine.on_gpu
+    groups = [[job.planned_for(on_gpu) for job in group] for group in groups]
+    jobs = [job for group in groups for job in group]
     slow = {class_of(job) for job in jobs if job.estimated_cost * widest_tile(job, on_gpu) > _QUICK}
     alike: dict[Hashable, list[int]] = defaultdict(list)
     most = [_most_lanes(group, settings, on_gpu, slow.isdisjoint(map(class_of, group))) for group in groups]
@@ -78,11 +82,11 @@ def plan_teams(groups: list[Group], trials: range, ledger: Ledger, settings: Set
 
     teams: list[Team] = []
     for numbers in alike.values():
-        members, spans_left = {number: groups[number] for number in numbers}, ledger.missing(numbers[0], trials)
-        plan = _Plan(len(trials), spans_left, most[numbers[0]], settings, machine)
-        # With fewer problems than this, the workers have one each anyway.
-        is_shared = len(numbers) >= 2 * plan.shares(members)
-        teams += plan.together(members) if is_shared else [plan.alone(*member) for member in members.items()]
+        plan = _Plan(len(trials), ledger.missing(numbers[0], trials), most[numbers[0]], settings, machine)
+        for members in _by_cost({number: groups[number] for number in numbers}, math.inf if on_gpu else _DEARER):
+            # With fewer problems than this, the workers have one each anyway.
+            is_shared = len(members) >= 2 * plan.shares(members)
+            teams += plan.together(members) if is_shared else [plan.alone(*member) for member in members.items()]
     costliest = [(bundle.costliest, team.lanes) for team in teams for bundle in team.bundles]
     pausing = frozenset(class_of(job) for job, lanes in costliest if must_pause(job, on_gpu, lanes))
     return [team._replace(pausing=pausing) for team in teams]
@@ -103,6 +107,18 @@ def _most_lanes(group: Group, settings: Settings, on_gpu: bool, is_quick: bool) 
         return most
     batches = 64 if on_gpu else 4 if group[0].driver.draws_sums_at_once else 1
     return min(most, settings.batch * batches)
+
+
+def _by_cost(groups: dict[int, Group], dearer: float) -> list[dict[int, Group]]:
+    """The numbered groups, cheapest first, in runs of which none costs over `dearer` times its first."""
+    costs = {number: sum(job.estimated_cost for job in group) for number, group in groups.items()}
+    runs, limit = list[dict[int, Group]](), -math.inf
+    for number in sorted(groups, key=costs.__getitem__):
+        if costs[number] > limit:
+            runs.append({})
+            limit = dearer * costs[number]
+        runs[-1][number] = groups[number]
+    return runs
 
 
 class _Plan(NamedTuple):
@@ -131,8 +147,7 @@ class _Plan(NamedTuple):
         return Team([number], [Bundle([job]) for job in group], self.spans, size, size, self.machine.on_gpu)
 
     def together(self, groups: dict[int, Group]) -> Iterator[Team]:
-        # Problems whose trials are about as long go together.
-        numbers = sorted(groups, key=lambda number: sum(job.estimated_cost for job in groups[number]))
+        numbers = list(groups)
         fitting = max(1, _MAX_TABLES[self.machine.on_gpu] // table_bytes(groups[numbers[0]][0]))
         count = _even(len(numbers), min(self.most_lanes // self.trials, fitting), self.shares(groups))
         room = min(next(room for room in _ROOMS if room >= count), fitting)
