@@ -8,7 +8,7 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.tree_util import PyTreeDef
 
@@ -51,7 +51,8 @@ def _gather_from_one_table(words: Array, place: Array) -> Array:
 
 @_gather_from_one_table.def_vmap
 def _gather_for_each_value(values: int, is_batched: list[bool], words: Array, place: Array) -> tuple[Array, bool]:
-    starts = jnp.arange(values, dtype=jnp.uint32)[:, None] * (words.shape[-2] if is_batched[0] else 0)
+    place = place if is_batched[1] else jnp.broadcast_to(place, (values, *place.shape))
+    starts = lax.broadcasted_iota(jnp.uint32, place.shape, 0) * (words.shape[-2] if is_batched[0] else 0)
     return gather(words.reshape(-1, words.shape[-1]), starts + place), True
 
 
