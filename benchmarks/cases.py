@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxbandit as jb
-from benchmarks import numpy_budgeted
+from benchmarks import numpy_budgeted, random_problems
 
 PAPER_ETAS = [9 / 16, *2.0 ** np.arange(12), 2.0**20]
 
@@ -62,19 +62,30 @@ def against_numpy(problem, mechanism, rounds, trials, batch, batches=1):
     ]
 
 
+def our_regrets(problem, policy, kind, horizon, trials):
+    def run(trials, seed):
+        (record,) = jb.regret(problem, policy, **{kind: horizon}, trials=trials, seed=seed, progress=False).records
+        return record["regret"], record["stderr"], record["mean_rounds"]
+
+    return Contender("jaxbandit", run, trials, study=(problem, policy, kind, [horizon]))
+
+
 def regrets(arms, policy, budget, trials, batch):
     problem = jb.catalog.xia2016(arms)
-
-    def ours(trials, seed):
-        (record,) = jb.regret(problem, policy, budget=budget, trials=trials, seed=seed, progress=False).records
-        return record["regret"], record["stderr"], record["mean_rounds"]
 
     def numpy(trials, seed):
         regret, rounds = numpy_budgeted.regrets(problem, policy, budget, trials, seed)
         return regret.mean(), regret.std() / math.sqrt(trials), rounds.mean()
 
-    study = problem, policy, "budget", [budget]
-    return [Contender("jaxbandit", ours, trials, study=study), Contender("NumPy", numpy, batch, compiles=False)]
+    return [our_regrets(problem, policy, "budget", budget, trials), Contender("NumPy", numpy, batch, compiles=False)]
+
+
+def against_numba(problem, policy, trials, batch, rounds=10_000):
+    def numba(trials, seed):
+        regret = import_module("benchmarks.numba_baselines").regrets(problem, policy, rounds, trials, seed)
+        return regret.mean(), regret.std() / math.sqrt(trials), rounds
+
+    return [our_regrets(problem, policy, "rounds", rounds, trials), Contender("Numba", numba, batch)]
 
 
 class OwnRCB(jb.IndexMechanism):
@@ -100,6 +111,25 @@ INDEX_POLICIES = {
     "omega-ucb": jb.OmegaUCB(),
 }
 TEN, BETA = jb.catalog.xia2016(), jb.catalog.xia2016(family="beta")
+
+
+def random_cases(seed):
+    """The cases against Numba, with names like m-ucb-10-close. The seed draws their problems."""
+    # For 10 arms and for 50: our trials, and Numba's.
+    sizes = {"rcb": [(32_000, 4000), (24_000, 2000)], "bts": [(512, 100), (256, 30)]}
+    policies = {
+        "rcb": jb.RCB(alpha=1.5),
+        **INDEX_POLICIES,
+        "ucb-bv1": jb.UCBBV1(),
+        "bts": jb.BudgetedThompson(),
+    }
+    return {
+        f"{name}-{arms}-{gaps}": against_numba(random_problems.bernoulli(gaps, arms, seed), policy, *trials)
+        for name, policy in policies.items()
+        for arms, trials in zip((10, 50), sizes.get(name, [(4000, 1000), (2000, 500)]), strict=True)
+        for gaps in random_problems.GAPS
+    }
+
 
 CASES = {
     "rcb-10": rcb(10, 10_000, 200_000),
@@ -133,4 +163,5 @@ CASES = {
         ]
     },
     "memory": [errors(TEN, jb.RCB(), 500, 10**power, name=f"jaxbandit, 1e{power} trials") for power in (4, 7)],
+    **random_cases(seed=0),
 }

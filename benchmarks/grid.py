@@ -15,12 +15,12 @@ import numpy as np
 
 import jaxbandit as jb
 from benchmarks import numpy_baselines, numpy_budgeted
-from benchmarks.grid_cases import GRID
-from benchmarks.report import heading
+from benchmarks.grid_cases import grid
+from benchmarks.report import compile_afresh, heading, options
 from jaxbandit.results.text import aligned
 from jaxbandit.runtime.workers import chunks
 
-_JOB_SECONDS, _SAMPLE_SECONDS = 5, 0.5
+_JOB_SECONDS, _SAMPLE_SECONDS = 3, 0.3
 _SWEEP = np.geomspace(1, 256, 200)
 
 
@@ -49,13 +49,13 @@ def with_numpy(case, mechanism, rounds, trials):
 
 def with_jaxbandit(case, trials):
     """The mean and the standard deviation of what `with_numpy` samples; None where no one row stands for the job."""
-    problem, mechanism, options = case.problem, case.mechanism, {"trials": trials, "progress": False}
+    problem, mechanism, settings = case.problem, case.mechanism, {"trials": trials, "progress": False}
     match case.feature:
         case "regret":
-            (record,) = jb.regret(problem, mechanism, budget=case.budget, **options).records
+            (record,) = jb.regret(problem, mechanism, budget=case.budget, **settings).records
             return record["regret"], record["stderr"] * math.sqrt(trials)
         case "error":
-            (shares,) = jb.error_probability(problem, mechanism, rounds=case.rounds, **options).choices
+            (shares,) = jb.error_probability(problem, mechanism, rounds=case.rounds, **settings).choices
             return (mean := shares @ problem.losses), math.sqrt(shares @ (problem.losses - mean) ** 2)
         case "simulate":
             losses = problem.losses[
@@ -63,9 +63,9 @@ def with_jaxbandit(case, trials):
             ]
             return losses.mean(), losses.std()
         case "sweep":
-            jb.error_probability(problem, jb.RCB(eta=_SWEEP), rounds=case.rounds, **options)
+            jb.error_probability(problem, jb.RCB(eta=_SWEEP), rounds=case.rounds, **settings)
         case "importance":
-            jb.error_probability(problem, mechanism, rounds=case.rounds, method="importance", **options)
+            jb.error_probability(problem, mechanism, rounds=case.rounds, method="importance", **settings)
         case "tune":
             jb.tune(problem, mechanism, over="eta", rounds=case.rounds, progress=False)
         case "plan":
@@ -99,7 +99,7 @@ def measure(case):
     jax.clear_caches()
     counts, first = timed(lambda: trials_by_horizon(lambda: with_jaxbandit(case, trials)))
     runs = [timed(lambda: with_jaxbandit(case, trials))]
-    runs += [timed(lambda: with_jaxbandit(case, trials))] if runs[0][1] < 1 else []
+    runs += [timed(lambda: with_jaxbandit(case, trials))] if runs[0][1] < 0.5 else []
     found, seconds = min(runs, key=lambda run: run[1])
     theirs = sum(
         count
@@ -125,19 +125,21 @@ def measure(case):
     }
 
 
-def main(patterns):
-    cases = [case for case in GRID if any(re.search(pattern, case.name) for pattern in patterns or [""])]
+def main(patterns, seed):
+    cases = [case for case in grid(seed) if any(re.search(pattern, case.name) for pattern in patterns or [""])]
     if not cases:
-        sys.exit(f"No case matches; their names are like {GRID[0].name}")
+        sys.exit(f"No case matches; their names are like {grid(seed)[0].name}")
     records = []
     for case in cases:
         records.append(measure(case))
         print(*records[-1].values(), file=sys.stderr, flush=True)
-    print(heading())
+    print(heading(seed))
     print(aligned(sorted(records, key=lambda record: record["ratio"]), len(records)))
     if wrong := [record["case"] for record in records if record["agrees"] is False]:
         sys.exit(f"More than 4 standard errors from NumPy: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    given = options(__doc__, "regular expressions for the names, such as rcb/log; by default, all")
+    compile_afresh()
+    main(given.cases, given.seed)

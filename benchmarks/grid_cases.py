@@ -1,4 +1,4 @@
-"""The grid: each family of mechanisms over laws, arms and rounds, on seeded random problems."""
+"""The grid: each family of mechanisms over laws, arms and rounds, on random problems drawn from a seed."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import jaxbandit as jb
+from benchmarks import random_problems
 from jaxbandit.cli.parse import mechanism
 
 
@@ -16,11 +17,13 @@ class Case(NamedTuple):
     rounds: int = 10_000  # under a budget, those of taking turns
     feature: str = "error"
     trials: int | None = None  # None: as many as keep NumPy busy for some seconds
+    gaps: str = "close"
+    seed: int = 0
 
     @property
     def name(self):
         trials = "" if self.trials is None else f"/{self.trials}-trials"
-        return f"{self.feature}/{self.spec}/{self.law}/{self.arms}x{self.rounds}{trials}"
+        return f"{self.feature}/{self.spec}/{self.law}/{self.arms}x{self.rounds}{trials}/{self.gaps}"
 
     @property
     def mechanism(self) -> Any:
@@ -28,7 +31,7 @@ class Case(NamedTuple):
 
     @property
     def problem(self):
-        return _problem(self.law, self.arms)
+        return _problem(self.law, self.arms, self.gaps, self.seed)
 
     @property
     def budget(self):
@@ -36,10 +39,9 @@ class Case(NamedTuple):
 
 
 @cache
-def _problem(law, arms):
-    rng = np.random.default_rng([2027, arms])
-    cost = rng.uniform(0.2, 0.8, arms)
-    reward = cost * rng.uniform(0.7, 1.15, arms)
+def _problem(law, arms, gaps, seed):
+    rng = np.random.default_rng([seed, arms])
+    reward, cost = random_problems.means(gaps, arms, rng)
     match law:
         case "bernoulli":
             return jb.Problem(jb.Bernoulli(reward), jb.Bernoulli(cost))
@@ -52,9 +54,7 @@ def _problem(law, arms):
         case "discrete":
             probs = (np.c_[(1 - m) ** 3, 3 * m * (1 - m) ** 2, 3 * m * m * (1 - m), m**3] for m in (reward, cost))
             return jb.Problem(*(jb.Discrete([0, 0.3, 0.7, 1], each) for each in probs))
-    arm = rng.integers(0, arms, min(2000 * arms, 10**6))
-    spend = rng.exponential(4 * cost[arm])
-    return jb.Problem.from_samples(arm, rng.poisson(spend * (reward / cost)[arm]), spend)
+    return jb.Problem.from_samples(*random_problems.log_rows(reward, cost, min(2000 * arms, 10**6), rng))
 
 
 _LAWS = ["constant", "pair", "discrete", "beta", "log"]
@@ -68,7 +68,7 @@ def _family(feature, spec, shapes, laws=()):
     ]
 
 
-GRID = [
+_EITHER_GAPS = [
     *_family("error", "rcb", [*_SHORT, (200, 1000), (2000, 10**4), (2000, 10**5)], _LAWS),
     *_family("error", "uniform", _SHORT + _LONG, _LAWS),
     *_family("error", "se", _SHORT + _LONG, _LAWS),
@@ -92,6 +92,10 @@ GRID = [
     Case("rcb", rounds=2000, feature="sweep", trials=1000),
     Case("rcb", arms=200, feature="sweep", trials=100),
     *(Case(spec, feature="simulate") for spec in ("rcb", "se")),
+    Case("rcb", feature="cli", trials=10**6),
+]
+# On a spread problem a search would have nearly no errors to find.
+_CLOSE_ONLY = [
     # The horizons are long enough for a rare error, since a common one would be counted plainly.
     *(
         Case(spec, rounds=rounds, feature="importance", trials=10**5)
@@ -99,5 +103,12 @@ GRID = [
     ),
     Case("rcb", rounds=3000, feature="tune"),
     *(Case(spec, feature="plan") for spec in ("se", "auto")),
-    Case("rcb", feature="cli", trials=10**6),
 ]
+
+
+def grid(seed):
+    """Close and spread problems take turns down the list, so two seeds in a row give each case both kinds."""
+    return [
+        *(case._replace(seed=seed, gaps=random_problems.GAPS[(seed + i) % 2]) for i, case in enumerate(_EITHER_GAPS)),
+        *(case._replace(seed=seed) for case in _CLOSE_ONLY),
+    ]

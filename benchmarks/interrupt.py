@@ -14,6 +14,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from benchmarks.report import compile_afresh
+
 _SCRIPT = """
 import multiprocessing, time
 from concurrent.futures import ProcessPoolExecutor
@@ -188,6 +190,7 @@ def on_dask(arguments: list[str]) -> str:
 if __name__ == "__main__":
     # A shell's background job ignores SIGINT, and its children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    compile_afresh()
     for cases, measure in [(RUNNING, while_running), (COMPILING, while_compiling), (DASK, on_dask)]:
         for name, arguments in cases.items():
             if any(word in name for word in sys.argv[1:] or [""]):

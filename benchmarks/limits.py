@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 
 import jaxbandit as jb
-from benchmarks.report import heading, peak_megabytes
+from benchmarks.report import compile_afresh, heading, peak_megabytes
 from jaxbandit.results.text import aligned
 from jaxbandit.runtime.workers.ledger import Ledger
 
@@ -109,6 +109,7 @@ def attempt(name):
 
 
 if __name__ == "__main__":
+    compile_afresh()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         records = []
         for name in [name for name in LIMITS if name.startswith(tuple(sys.argv[1:] or [""]))]:

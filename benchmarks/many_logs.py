@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import jaxbandit as jb
+from benchmarks.report import compile_afresh
 
 _ARMS = (2, 3, 5)
 _FEWEST_ROWS, _MOST_ROWS = 20, 200_000
@@ -49,4 +50,5 @@ def main(logs: int) -> None:
 
 
 if __name__ == "__main__":
+    compile_afresh()
     main(int(sys.argv[1]) if sys.argv[1:] else 500)

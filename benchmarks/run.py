@@ -1,5 +1,6 @@
 """Time each case's contenders, one at a time, each in a fresh process. Fail if their estimates disagree."""
 
+import fnmatch
 import math
 import multiprocessing
 import sys
@@ -8,14 +9,14 @@ from concurrent.futures import ProcessPoolExecutor
 
 import jax
 
-from benchmarks.cases import CASES
-from benchmarks.report import heading, peak_megabytes
+from benchmarks.cases import CASES, random_cases
+from benchmarks.report import compile_afresh, heading, options, peak_megabytes
 from jaxbandit.checks import look_up
 from jaxbandit.results.text import aligned
 
 
-def measure(case, place):
-    contender, seconds = CASES[case][place], []
+def measure(case, place, seed):
+    contender, seconds = (CASES | random_cases(seed))[case][place], []
     # An accelerator needs a larger job to fill it.
     trials = contender.trials * (50 if contender.study and jax.default_backend() != "cpu" else 1)
     # The best of up to three runs; a baseline that takes long and compiles nothing runs once.
@@ -27,16 +28,25 @@ def measure(case, place):
     return speed, seconds[0] - min(seconds) if contender.compiles else None, peak_megabytes(), estimate
 
 
-def main(names):
+def agree(first, second):
+    """Of two estimates, each with its standard error. Where every trial is alike, only rounding parts them."""
+    return abs(first[0] - second[0]) <= 4 * math.hypot(first[1], second[1]) + 1e-6 * first[0]
+
+
+def matching(name):
+    return fnmatch.filter(CASES, name) or [look_up("case", name, {case: case for case in CASES})]
+
+
+def main(names, seed):
     records, disagreements = [], []
-    cases = [look_up("case", name, {case: case for case in CASES}) for name in names] or CASES
+    cases = [case for name in names or ["*"] for case in matching(name)]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for case in cases:
             print(case, end=" ", file=sys.stderr, flush=True)
-            measured = [pool.submit(measure, case, place).result() for place in range(len(CASES[case]))]
-            ours, _, _, (expected, noise) = measured[0]
+            measured = [pool.submit(measure, case, place, seed).result() for place in range(len(CASES[case]))]
+            ours, _, _, expected = measured[0]
             for contender, (speed, compiling, megabytes, (estimate, stderr)) in zip(CASES[case], measured, strict=True):
-                if abs(estimate - expected) > 4 * math.hypot(stderr, noise):
+                if not agree(expected, (estimate, stderr)):
                     disagreements.append(f"{case}: {contender.name}")
                 records.append(
                     {
@@ -49,7 +59,7 @@ def main(names):
                         "estimate": f"{estimate:.4g} ± {stderr:.1g}",
                     }
                 )
-    print(heading())
+    print(heading(seed))
     print(aligned(records))
     if disagreements:
         sys.exit(f"More than 4 standard errors from jaxbandit: {', '.join(disagreements)}")
@@ -57,4 +67,6 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    given = options(__doc__, "names such as rcb-10, or patterns such as '*-close'; by default, all")
+    compile_afresh()
+    main(given.cases, given.seed)
