@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import jax
 
+from jaxbandit.persisting import with_cache
 from jaxbandit.pytree import PyTree
 
 Output = TypeVar("Output")
@@ -56,13 +57,15 @@ def _jitted(
     jitted = jax.jit(
         partial(function, **dict(statics)), donate_argnames=donate, keep_unused=True, compiler_options=dict(options)
     )
-    is_new = True
+    lock, ready = threading.Lock(), set[Hashable]()  # the devices for which it has been compiled
 
     def call(*arguments: PyTree) -> Output:
-        nonlocal is_new
-        if is_new and threading.current_thread() is threading.main_thread() and not _is_traced(arguments):
-            _compile_on_another_thread(jitted.lower(*arguments))
-            is_new = False
+        first = jax.tree.leaves(arguments)[0]
+        device = first.sharding if isinstance(first, jax.Array) and not isinstance(first, jax.core.Tracer) else None
+        if device not in ready and not _is_traced(arguments):
+            with lock:
+                _compile(jitted.lower(*arguments))
+                ready.add(device)
         return jitted(*arguments)
 
     return call
@@ -73,11 +76,17 @@ def _is_traced(arguments: PyTree) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((arguments, jax.device_put(0))))
 
 
-def _compile_on_another_thread(lowered: jax.stages.Lowered) -> None:
-    """Ctrl-C makes the main thread abandon a compilation, which goes on unseen and crashes Python as that exits.
-    Python waits for a thread of its own. The function's next call finds what was compiled."""
+def _compile(lowered: jax.stages.Lowered) -> None:
+    """The function's next call finds what was compiled.
+
+    Ctrl-C makes the main thread abandon a compilation, which goes on unseen and crashes Python as that exits. Python
+    waits for a thread of its own.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        with_cache(lowered.compile)
+        return
     pool = ThreadPoolExecutor(1)
     try:
-        pool.submit(lowered.compile).result()
+        pool.submit(with_cache, lowered.compile).result()
     finally:
         pool.shutdown(wait=False)
