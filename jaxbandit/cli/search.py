@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ import jaxbandit as jb
 from jaxbandit.cli import options as o
 from jaxbandit.cli.groups import Output, Source
 from jaxbandit.results.text import Record, Records, aligned
+
+if TYPE_CHECKING:
+    from jaxbandit.planning.rounds_needed import Needed
 
 
 def tune(
@@ -60,7 +63,9 @@ def plan(
     error: Annotated[float, typer.Option(metavar="CHANCE", help="The target error.")] = 0.05,
     mechanism: o.Mechanisms = None,
     max_rounds: Annotated[str | None, typer.Option(metavar="N", help="Search up to here, however slow.")] = None,
-    precision: Annotated[float, typer.Option(metavar="SHARE", help="Of the error near the answer.")] = 0.02,
+    precision: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Of the error near the answer: 0.02, or 0.1 for a log.")
+    ] = None,
     resamples: Annotated[int, typer.Option(metavar="N", help="With --log, plan on this many resampled logs too.")] = 10,
     seed: o.Seed = 0,
     tolerance: o.Tolerance = 0.0,
@@ -98,11 +103,19 @@ def plan(
                 }
                 title = point.label or repr(point).removesuffix("()")
                 records.append(({} if name is None else {"problem": name}) | {"mechanism": title} | found)
+                show.say(_in_brief(title if name is None else f"{title} on {name}", needed))
             _recommend(records[first:])
     finally:
         # The rows that are finished stand, even if a later one fails or is interrupted.
         if records:
             show.write(records, form)
+
+
+def _in_brief(title: str, needed: "Needed") -> str:
+    """What is said of a mechanism as soon as its search ends. The table has to wait for the others."""
+    if needed.rounds is None:
+        return f"{title}: {needed.note}"
+    return f"{title}: {needed.rounds:,} rounds, which spend {needed.mean_spend:,.6g}"
 
 
 def _recommend(records: Records) -> None:

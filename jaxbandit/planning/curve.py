@@ -1,6 +1,7 @@
 """A mechanism's error against the rounds, measured only where a search asks and only as well as it asks."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from jaxbandit.estimate import plain
 from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.estimate.rare import importance
-from jaxbandit.estimate.study import Study, plan_study
+from jaxbandit.estimate.study import Study, joined, plan_study
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.settings import Settings
@@ -41,6 +42,21 @@ class _Planned(NamedTuple):
     refusal: str | None  # why rounding, and not chance, would decide the error
 
 
+class Try(NamedTuple):
+    """A measurement that is still to be made."""
+
+    curve: "Curve"
+    study: Study
+    effort: float
+    trials: int
+    weighs: bool  # whether by importance sampling
+    hurried: bool
+
+
+class Unmeasured(Exception):
+    """A curve that waits for others needs this `Try` before it can answer."""
+
+
 @dataclass
 class Curve:
     problem: Problem
@@ -48,6 +64,7 @@ class Curve:
     target: float
     measure: Errors
     settings: Settings
+    waits: bool = False  # If so it raises `Unmeasured`, and the tries of several curves can be run together.
 
     def __post_init__(self) -> None:
         self.known: dict[int, Point] = {}
@@ -73,10 +90,13 @@ class Curve:
         """The error at a horizon, as precise as counting `effort` errors at the target would make it."""
         known = self.known.get(rounds)
         if known is None or (known.effort < effort and not known.hurried):
-            known = self.known[rounds] = self._measured(rounds, effort)
-        return known
+            wanted = self._try(rounds, effort)
+            if self.waits:
+                raise Unmeasured(wanted)
+            run_tries([wanted])
+        return self.known[rounds]
 
-    def _measured(self, rounds: int, effort: float) -> Point:
+    def _try(self, rounds: int, effort: float) -> Try:
         wanted, most = effort / self.target, self._most_trials(rounds)
         weighs = self.target < _RARE and wanted > min(most, _MOST_COUNTED) and self._can_weigh
         if weighs:
@@ -89,10 +109,7 @@ class Curve:
         study, refusal = self._plan(rounds)
         if refusal is not None:
             raise ValueError(refusal)
-        settings = replace(self.settings, trials=math.ceil(min(wanted, most)))
-        (found,) = (importance if weighs else plain).estimate(study, self.measure, settings).figures
-        figures = {name: found[name] for name in ("error", "low", "high", "mean_spend")}
-        return Point(rounds, effort, **figures, hurried=wanted > most, reliable=found.get("reliable", True))
+        return Try(self, study, effort, math.ceil(min(wanted, most)), weighs, hurried=wanted > most)
 
     def _plan(self, rounds: int) -> _Planned:
         """A search comes back to a horizon many times, so each is planned and checked once."""
@@ -119,3 +136,19 @@ class Curve:
         except ValueError:
             return False
         return True
+
+
+def run_tries(tries: list[Try]) -> None:
+    """Give each curve its point. The curves have the same measure and settings, so tries of one size are one study."""
+    alike: dict[tuple[int, bool], list[Try]] = defaultdict(list)
+    for one in tries:
+        alike[one.trials, one.weighs].append(one)
+    for (trials, weighs), together in alike.items():
+        study, curve = joined([one.study for one in together]), together[0].curve
+        result = (importance if weighs else plain).estimate(
+            study, curve.measure, replace(curve.settings, trials=trials)
+        )
+        for one, row, found in zip(together, study.rows, result.figures, strict=True):
+            figures = {name: found[name] for name in ("error", "low", "high", "mean_spend")}
+            rounds, reliable = int(row.horizon), found.get("reliable", True)
+            one.curve.known[rounds] = Point(rounds, one.effort, **figures, hurried=one.hurried, reliable=reliable)

@@ -9,13 +9,19 @@ from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
 from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve
+from jaxbandit.planning.resampling import rounds_on_resampled
 from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 from jaxbandit.runtime.devices import Device
-from jaxbandit.runtime.settings import BATCH, Settings
+from jaxbandit.runtime.settings import Settings
 
 # A resampled log may all but tie, so its search ends at this many times the log's own answer.
 _FURTHEST = 16
+# A log's own noise commonly moves the answer by a factor of two. The coarser precision adds about 5% to that, and
+# needs a twenty-fifth of the trials.
+_PRECISION, _LOGS_PRECISION = 0.02, 0.1
+# Tiles come in this width, and two such chunks hold a rough try at the usual target with little to spare.
+_CHUNK = 672
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ def rounds_needed(
     error: float,
     seed: int = 0,
     tolerance: float = 0.0,
-    precision: float = 0.02,
+    precision: float | None = None,
     max_rounds: int | None = None,
     resamples: int = 10,
     device: Device = None,
@@ -50,8 +56,9 @@ def rounds_needed(
 ) -> Needed:
     """The rounds from which the mechanism's error stays at or under `error`, with a 95% interval and the mean spend.
 
-    The error near the answer is measured to the relative `precision`, or as well as a quarter of a minute for each
-    horizon allows. The search ends at `max_rounds`, or by default where even a rough try would take that long.
+    The error near the answer is measured to the relative `precision` (0.02, or 0.1 for a log), or as well as a quarter
+    of a minute for each horizon allows. The search ends at `max_rounds`, or by default where even a rough try would
+    take that long.
     A log is only a sample, so the search is repeated, roughly, on `resamples` resampled logs.
 
     >>> import jaxbandit as jb
@@ -60,39 +67,28 @@ def rounds_needed(
     30000
     """
     problem, mechanism = check_problem(problem), check_mechanism_type(mechanism)
+    is_log = bootstrap.row_counts(problem) is not None
+    if precision is None:
+        precision = _LOGS_PRECISION if is_log else _PRECISION
     target, precision = checks.share("error", error, "0.05"), checks.share("precision", precision, "0.02")
     if mechanism.swept:
         raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")
     least = mechanism.least_rounds(problem.arms)
     most = checks.MAX_ROUNDS if max_rounds is None else checks.whole("max_rounds", max_rounds, least, checks.MAX_ROUNDS)
-    settings = replace(Settings.checked(1, seed, None, workers, progress, device=device), batch=BATCH)
+    settings = replace(Settings.checked(1, seed, None, workers, progress, device=device), batch=_CHUNK)
     measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
     curve = Curve(problem, mechanism, target, measure, settings)
     found = Search(curve, most, impatient=max_rounds is None).fine(precision)
     horizons, spends = np.transpose([(point.rounds, point.mean_spend) for point in curve.points])
     spend = None if found.rounds is None else float(np.interp(found.rounds, horizons, spends))
     needed = Needed(found.rounds, found.low, found.high, spend, mechanism.oracle, found.note)
-    if bootstrap.row_counts(problem) is None:
+    if not is_log:
         return needed
     notes = [needed.note, bootstrap.doubt(bootstrap.summary(problem, settings.seed))]
     if resamples and needed.rounds is not None:
-        rng, most = np.random.default_rng(settings.seed), min(most, max(_FURTHEST * needed.rounds, 10_000))
-        others = [_on_resampled(curve, rng, most) for _ in range(resamples)]
+        others = rounds_on_resampled(curve, resamples, min(most, max(_FURTHEST * needed.rounds, 10_000)))
         reached = [needed.rounds, *filter(None, others)]
         needed = replace(needed, resampled_low=min(reached), resampled_high=None if None in others else max(reached))
         if None in others:
             notes.append(f"{others.count(None)} of {resamples} resampled logs tie, or need too many rounds to find")
     return replace(needed, note="; ".join(note.removesuffix(".") for note in notes if note))
-
-
-def _on_resampled(curve: Curve, rng: np.random.Generator, most: int) -> int | None:
-    """The rough answer for another log that the same arms might have given, if it has one."""
-    try:
-        log = curve.problem.resampled(rng)
-        # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
-        if not curve.measure.tolerance and log.correct().sum() > curve.problem.correct().sum():
-            return None
-        return Search(replace(curve, problem=log), most, impatient=True).rough().rounds
-    except ValueError:
-        # A copy can be refused where the log itself was not, as when it has lost all of an arm's costs.
-        return None

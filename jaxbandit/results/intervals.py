@@ -3,7 +3,10 @@
 import math
 from collections.abc import Callable
 
-from scipy import optimize, special
+from scipy import special
+
+# An end of an interval must be right to this share of its value.
+_CLOSE = 1e-13
 
 
 def counted(errors: int, trials: int, confidence: float) -> dict[str, float]:
@@ -20,18 +23,25 @@ def counted(errors: int, trials: int, confidence: float) -> dict[str, float]:
 def _lowest_chance(errors: int, trials: int, tail: float) -> float:
     """The chance at which so many errors or more have the probability `tail`. Markov's inequality bounds it below."""
     share = errors / trials
-    return _root(lambda p: special.betainc(errors, trials - errors + 1, p) - tail, share * tail / 2, share)
+    shapes = errors, trials - errors + 1
+    guess = special.betaincinv(*shapes, tail)
+    return _root(lambda p: special.betainc(*shapes, p) - tail, guess, share * tail / 2, share)
 
 
 def _highest_chance(errors: int, trials: int, tail: float) -> float:
     """The chance at which so many errors or fewer have the probability `tail`. Chernoff's bound limits it above."""
     share, reach = errors / trials, -2 * math.log(tail) / trials
     most = min(share + math.sqrt(share * reach) + reach, 1.0)
-    return _root(lambda p: special.betaincc(errors + 1, trials - errors, p) - tail, share, most)
+    shapes = errors + 1, trials - errors
+    return _root(lambda p: special.betaincc(*shapes, p) - tail, special.betainccinv(*shapes, tail), share, most)
 
 
-def _root(function: Callable[[float], float], low: float, high: float) -> float:
-    # SciPy's own inverse, `betaincinv`, is far out when one shape is exactly 1,000 and the other is large.
+def _root(function: Callable[[float], float], guess: float, low: float, high: float) -> float:
+    """SciPy's `guess` is far out when one shape is exactly 1,000 and the other is large, so it is checked."""
+    if function(guess * (1 - _CLOSE)) * function(guess * (1 + _CLOSE)) <= 0:
+        return float(guess)
+    from scipy import optimize  # This takes a tenth as long to import as JAX does.
+
     return optimize.brentq(function, low, high, xtol=1e-300, maxiter=500)
 
 

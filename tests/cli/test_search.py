@@ -39,6 +39,18 @@ def needs(rounds, low, high, cost=1):
     return Needed(rounds=rounds, low=low, high=high, mean_spend=rounds * cost, oracle=False)
 
 
+def test_plan_gives_each_answer_before_it_starts_on_the_next(cli, capsys):
+    said = []
+
+    def answer(*study, **options):
+        said.append(capsys.readouterr().err)
+        return needs(1200, 1100, 1300, cost=2)
+
+    with mock.patch.object(jb, "rounds_needed", answer):
+        cli(f"plan {TINY} -m uniform -m se")
+    assert said == ["", "Uniform: 1,200 rounds, which spend 2,400\n"]
+
+
 def test_plan_says_that_mechanisms_which_spend_the_same_are_level(cli):
     rows = json.loads(cli("plan --reward-means 1,0 -m uniform -m se --format json")[1])
     assert [row["note"].partition(":")[0] for row in rows] == ["level with SuccessiveElimination", "level with Uniform"]
