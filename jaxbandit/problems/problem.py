@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
@@ -112,26 +113,26 @@ class Problem:
         """The number of arms."""
         return len(self.names)
 
-    @property
+    @cached_property
     def ratios(self) -> Floats:
         """Mean reward over mean cost: 0 for an arm that never pays, else infinite for one that never costs."""
-        return ratio(self.reward.mean, self.cost.mean)
+        return _read_only(ratio(self.reward.mean, self.cost.mean))
 
     def correct(self, tolerance: float = 0.0) -> NDArray[np.bool_]:
         """Which arms have the best ratio, or lose at most the share `tolerance` of it."""
         return self.losses <= check_tolerance(tolerance) + SAME_RATIO
 
-    @property
+    @cached_property
     def losses(self) -> Floats:
         """The share of the best ratio that each arm loses."""
         ratios = self.ratios
         with np.errstate(invalid="ignore"):
-            return np.where(ratios >= ratios.max() * (1 - SAME_RATIO), 0.0, 1 - ratios / ratios.max())
+            return _read_only(np.where(ratios >= ratios.max() * (1 - SAME_RATIO), 0.0, 1 - ratios / ratios.max()))
 
-    @property
+    @cached_property
     def shortfalls(self) -> Floats:
         """The regret of one pull of each arm: what its mean cost would earn at the best ratio, less its mean reward."""
-        return self.losses * self.ratios.max() * self.cost.mean
+        return _read_only(self.losses * self.ratios.max() * self.cost.mean)
 
     def ratio_variances(self, near: float) -> Floats:
         """The variance per pull of each arm's sample ratio divided by `near`, when it lies near that ratio.
@@ -161,6 +162,11 @@ def check_tolerance(tolerance: object) -> float:
     if not 0 <= (share := real("tolerance", tolerance)) < 1:
         raise ValueError(f"tolerance is a share of the best ratio, at least 0 and below 1, not {share:g}")
     return share
+
+
+def _read_only(array: Floats) -> Floats:
+    array.flags.writeable = False
+    return array
 
 
 def _check_law(role: str, law: object) -> None:

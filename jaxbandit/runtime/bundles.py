@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxbandit.problems.laws import are_paired
 from jaxbandit.pytree import leaf
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.programs import Program
@@ -44,16 +45,21 @@ class Bundle(NamedTuple):
 
 def shape_of(job: Job) -> Hashable:
     """Jobs can form a bundle if this is equal. For one that must run alone, it equals nothing else."""
-    if job.driver.has_tables or job.mixture is not None:
+    problem, setup = job.problem, job.setup
+    laws = problem.reward, problem.cost
+    layouts = tuple(law.layout if "layout" in vars(type(law)) else None for law in laws)
+    if job.driver.has_tables or job.mixture is not None or None in layouts:
         return object()
-    program = job.program()
-    if None in program.environment.layouts:
-        return object()
-    common = [program.plans, replace(program.driver, estimated_cost=leaf(0))]
+    mechanism = job.mechanisms[0].unchecked_replace(label=None)
+    common, tree = jax.tree.flatten((setup.plans, replace(job.driver, estimated_cost=leaf(0))))
     # A user's code is promised scalars for its hyperparameters and its budget.
-    common += [] if job.is_built_in else [program.mechanisms, program.stoppings]
-    values = tuple(np.asarray(array).tobytes() for array in jax.tree.leaves(common))
-    return jax.tree.structure(program), program.environment.layouts, values, tuple(job.horizons), job.may_stop
+    common += [] if job.is_built_in else jax.tree.leaves((job.mechanisms, setup.stoppings))
+    return (
+        (problem.arms, *map(type, laws), layouts, are_paired(*laws)),
+        (jax.tree.structure(mechanism), len(job.points), setup.behaviour, job.may_stop),
+        (job.kind, tuple(job.horizons), job.top),
+        (tree, *(np.asarray(array).tobytes() for array in common)),
+    )
 
 
 def mean_lanes(jobs: list[Job], trials: int) -> float:

@@ -1,6 +1,6 @@
 """Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s)."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import pairwise
@@ -86,12 +86,6 @@ class Environment:
     @property
     def samplers(self) -> tuple[Sampler, Sampler, Sampler | None]:
         return self.reward, self.cost, self.pairs
-
-    @property
-    def layouts(self) -> tuple[Hashable, ...]:
-        """Those of the samplers that draw. A subclass inherits none, since it may have fields that cannot be joined."""
-        drawing = (self.reward, self.cost) if self.pairs is None else (self.pairs,)
-        return tuple(sampler.layout if "layout" in vars(type(sampler)) else None for sampler in drawing)
 
     def for_problems(self, problem: Array) -> "Environment":
         """A joined environment, for a tile whose trials run the problems with these numbers [T]."""

@@ -100,7 +100,7 @@ def test_new_values_seeds_labels_horizons_and_problems_compile_nothing():
         ({"rounds": "100"}, "must be a number"),
         ({"rounds": []}, "empty list"),
         ({"rounds": range(10, 2511)}, "10,004 rows"),
-        ({"rounds": range(10, 10**9)}, "at most 10,000 rows"),
+        ({"rounds": range(10, 10**9)}, "at most 100,000 rows"),
         ({"trials": 0}, "trials must be from 1"),
         ({"trials": 10**12 + 1}, "to 1,000,000,000,000"),
         ({"seed": -1}, "seed must be from 0"),

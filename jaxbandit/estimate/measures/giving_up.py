@@ -4,16 +4,16 @@ It does so if some unlucky run of pulls leaves that arm's index below a rival's.
 each such run, and the likeliest one stands for them all.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from scipy import special
 
 from jaxbandit.compiling import compiled
+from jaxbandit.kernels.lanes import materialize
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism, checked_index
 from jaxbandit.mechanisms.registry import is_built_in
@@ -24,6 +24,7 @@ from jaxbandit.problems.problem import Problem
 
 # The grid of unlucky runs: so many lengths, and so many sample means each for the reward and the cost.
 _LENGTHS, _MEANS = 48, 24
+_SHARES_OF_A_LOG, _SHARES_OF_THE_WAY = np.linspace(0, 1, _LENGTHS), np.linspace(0, 1, _MEANS)
 # The likeliest run may lie between the points of the grid, so each exponent is lowered to this share.
 _MARGIN = 0.8
 
@@ -42,45 +43,65 @@ def index_of(prepared: Mechanism) -> IndexMechanism | None:
     return None if index is None or jax.tree.leaves(index.init_arm()) else index
 
 
-def chances(policy: IndexMechanism, problem: Problem, rounds: float) -> Floats:
-    """[K]: for each arm, the chance that the policy still prefers it to the best arm in this round."""
+class _Runs(NamedTuple):
+    """The grid of the best arm's unlucky runs."""
+
+    pulls: Floats  # [H, _LENGTHS]
+    means: Floats  # [2, _MEANS]: of the reward and of the cost
+    rates: Floats  # [2, _MEANS]: at which each of those becomes unlikely
+
+
+def chances(policy: IndexMechanism, problem: Problem, rounds: Floats) -> Floats:
+    """[H, K]: for each of these rounds and each arm, the chance that the policy then still prefers it to the best."""
     best, laws = problem.ratios.argmax(), (problem.reward, problem.cost)
     sides = tuple(_Side(law.is_random, 1 / law.scale if law.is_bernoulli else 0) for law in laws)
-    (rewards, reward_rates), (costs, cost_rates) = _unlucky(laws[0], best, 0), _unlucky(laws[1], best, 1)
-    pulls = np.geomspace(1, max(rounds, 1), _LENGTHS).round()[:, None, None]
-    unlucky = np.ravel(_index(policy, np.array(np.broadcast_arrays(pulls, rewards[:, None], costs)), rounds, sides))
-    exponents = (pulls * (reward_rates[:, None] + cost_rates)).ravel()
-    usual = np.array([np.full(problem.arms, rounds), *(law.mean / law.scale for law in laws)])
-    rivals = _index(policy, usual, rounds, sides)
-    # For each rival, find the least exponent among the runs that leave the best arm's index no higher than its own.
-    order = unlucky.argsort()
-    least = np.r_[np.inf, np.minimum.accumulate(exponents[order])]
-    return np.exp(-_MARGIN * least[np.searchsorted(unlucky[order], rivals, side="right")])
+    means, rates = np.swapaxes([_unlucky(laws[0], best, 0), _unlucky(laws[1], best, 1)], 0, 1)
+    runs = _Runs((np.maximum(rounds, 1)[:, None] ** _SHARES_OF_A_LOG).round(), means, rates)
+    usual = np.array([law.mean / law.scale for law in laws])
+    inputs = jax.tree.map(np.float32, (policy, runs, usual, rounds))
+    # A user's index may read globals, which a compiled copy would keep after they change.
+    if is_built_in(type(policy)):
+        exponents = compiled(_least_exponents, inputs, sides=sides)(*inputs)
+    else:
+        exponents = _least_exponents(*inputs, sides=sides)
+    return np.exp(-_MARGIN * np.asarray(exponents, np.float64))
 
 
 def _unlucky(law: Law, arm: np.intp, worst: int) -> tuple[Floats, Floats]:
     """Scaled sample means from an arm's own to the `worst`, 0 or 1, and the rate at which each becomes unlikely."""
     mean = law.mean[arm] / law.scale
-    means = np.linspace(mean, worst if law.variance[arm] else mean, _MEANS)
+    means = mean + (worst - mean if law.variance[arm] else 0) * _SHARES_OF_THE_WAY
     return means, special.rel_entr(means, mean) + special.rel_entr(1 - means, 1 - mean)
 
 
-def _index(policy: IndexMechanism, arms: Floats, t: float, sides: tuple[_Side, ...]) -> Array:
-    """The index in round `t` of `arms` [3, ...] with these pulls, mean rewards and mean costs, flattened."""
-    inputs = jax.tree.map(np.float32, (policy, arms.reshape(3, 1, -1), t))
-    # A user's index may read globals, which a compiled copy would keep after they change.
-    index = (
-        compiled(_lone_index, inputs, sides=sides) if is_built_in(type(policy)) else partial(_lone_index, sides=sides)
-    )
-    return index(*inputs)
+def _least_exponents(
+    policy: IndexMechanism, runs: _Runs, usual: Array, rounds: Array, *, sides: tuple[_Side, ...]
+) -> Array:
+    """[H, K]: for each rival, the least exponent among the runs that leave the best arm's index no higher than its."""
+    t, pulls = jnp.asarray(rounds)[:, None], jnp.asarray(runs.pulls)[..., None]
+    # Every pair of a mean reward and a mean cost lies along the last axis.
+    rewards, costs = jnp.repeat(runs.means[0], _MEANS), jnp.tile(runs.means[1], _MEANS)
+    rates = jnp.repeat(runs.rates[0], _MEANS) + jnp.tile(runs.rates[1], _MEANS)
+    unlucky = materialize(_lone_index(policy, pulls, rewards, costs, t[..., None], sides))
+    rivals = _lone_index(policy, t, usual[0], usual[1], t, sides)
+
+    # Integers reduce faster, and these floats are in the same order as their bits.
+    exponents, never = jnp.maximum(pulls * rates, 0).view(jnp.int32), np.float32(np.inf).view(np.int32)
+
+    def least(rival: Array) -> Array:
+        return jnp.where(unlucky <= rival[:, None, None], exponents, never).min((1, 2))
+
+    return lax.map(least, rivals.T).T.view(jnp.float32)
 
 
-def _lone_index(policy: IndexMechanism, arms: Array, t: Array, *, sides: tuple[_Side, ...]) -> Array:
-    """Each is judged as the only arm of a trial."""
-    n, reward, cost = jnp.asarray(arms)
-    at = jnp.full(n.shape[1:], jnp.maximum(t, 2), jnp.float32)
+def _lone_index(
+    policy: IndexMechanism, pulls: Array, reward: Array, cost: Array, t: Array, sides: tuple[_Side, ...]
+) -> Array:
+    """The index in round `t` of arms with these pulls and means. Each is judged as the only arm of a trial."""
+    shape = jnp.broadcast_shapes(pulls.shape, reward.shape)
+    n, reward, cost, t = (jnp.broadcast_to(one, shape).reshape(1, -1) for one in (pulls, reward, cost, t))
     # The mean of coin flips fixes their variance. Other samples may all agree, which gives the narrowest radius.
     squares = (n * mean * jnp.maximum(side.heads - mean, 0) for mean, side in zip((reward, cost), sides, strict=True))
-    random = sides[0].is_random, sides[1].is_random
+    random, at = (sides[0].is_random, sides[1].is_random), jnp.maximum(t[0], 2)
     stats = Stats(n, n * reward, n * cost, reward, cost, *random, _round=at, _centred_squares=(*squares, 0 * n))
-    return checked_index(policy, stats)[0]
+    return checked_index(policy, stats).reshape(shape)

@@ -21,7 +21,7 @@ from jaxbandit.results.result import Row
 from jaxbandit.scan.trial import host_task
 
 # The shares of the horizon for which a policy's chance of sticking is worked out.
-_PARTS = 1, 1 / 4, 1 / 16, 1 / 64
+_PARTS = np.array([1, 1 / 4, 1 / 16, 1 / 64])
 
 
 class Reach(NamedTuple):
@@ -82,7 +82,7 @@ def _discounted(prepared: Mechanism, problem: Problem, stuck: Floats, rounds: fl
     if policy is None:
         return stuck
     # It may stick for only a part of the horizon, which is likelier and costs less.
-    parts = [share * np.minimum(giving_up.chances(policy, problem, share * rounds) / chance, 1) for share in _PARTS]
+    parts = _PARTS[:, None] * np.minimum(giving_up.chances(policy, problem, _PARTS * rounds) / chance, 1)
     # Or one jackpot may keep a poor arm in the lead, until that arm has lost as much as the jackpot was worth.
     return np.maximum(stuck * np.max(parts, 0), np.minimum(stuck, problem.reward.largest))
 

@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import ClassVar, NamedTuple, Protocol, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxbandit.checks import MAX_ARMS, positive
+from jaxbandit.problems.laws.kept import kept_sampler
 from jaxbandit.problems.laws.sampler import Sampler
 
 Floats = NDArray[np.float64]
@@ -17,11 +17,6 @@ Integers = NDArray[np.int64]
 
 # Up to this value, a sum over the longest trial fits in float32 with room to spare.
 LARGEST = 1e15
-
-# Samplers are kept outside their laws, so that a law is copied and pickled without its tables. The keys are weak, so
-# that a table is freed with its law. A paired sampler is found by its reward and then its cost, and goes with either.
-_samplers: WeakKeyDictionary["Law", Sampler] = WeakKeyDictionary()
-_paired_samplers: WeakKeyDictionary["Law", WeakKeyDictionary["Law", Sampler]] = WeakKeyDictionary()
 
 
 class Outcomes(NamedTuple):
@@ -81,19 +76,22 @@ class Law:
     # Sampling
 
     def sampler(self, cost: "Law | None" = None) -> Sampler:
-        """The law's sampler, built once. Given the `cost` that it is paired with, it draws both, on a last axis."""
+        """Given the `cost` that the law is paired with, it draws both, on a last axis."""
         if cost is None:
-            if self not in _samplers:
-                _samplers[self] = self.build_sampler()
-            return _samplers[self]
-        by_cost = _paired_samplers.setdefault(self, WeakKeyDictionary())
-        if cost not in by_cost:
-            by_cost[cost] = self.build_paired_sampler(cost)
-        return by_cost[cost]
+            return kept_sampler([self], self.build_sampler)
+        return kept_sampler([self, cost], lambda: self.build_paired_sampler(cost))
 
     def build_sampler(self) -> Sampler:
         """A sampler of the values divided by `scale`. Each new shape of its fields compiles a new program."""
         raise TypeError(f"cannot draw from a {type(self).__name__}; use Bernoulli, Beta, Constant or Discrete")
+
+    @property
+    def layout(self) -> Hashable:
+        """The samplers of laws of one class can be `joined` if this is equal. None means that they cannot.
+
+        A subclass does not inherit it, since its sampler may have fields that cannot be joined.
+        """
+        return None
 
     # What 32-bit arithmetic cannot resolve
 

@@ -43,8 +43,13 @@ class Bernoulli(Law):
             # Under a stated scale the values are not whole numbers, so they cannot be summed as counts.
             return Discrete(*self.outcomes(), scale=self.scale).build_sampler()
         pulls, p = BernoulliSampler.group, self.mean[:, None]
-        ones = np.bitwise_count(np.arange(2**pulls))
-        return BernoulliSampler(leaf(alias.build(p**ones * (1 - p) ** (pulls - ones)).ravel(), np.uint32))
+        ones = np.arange(pulls + 1)
+        chances = (p**ones * (1 - p) ** (pulls - ones))[:, np.bitwise_count(np.arange(2**pulls))]
+        return BernoulliSampler(leaf(alias.build(chances).ravel(), np.uint32))
+
+    @property
+    def layout(self) -> Hashable:
+        return self.scale
 
     def rare_mean(self, rarest: float) -> Floats:
         return np.where(self.mean < rarest, self.mean, 0)
@@ -68,6 +73,7 @@ class Counted(Bernoulli):
 
     parameters = ("mean", "counts")
     family = None
+    layout = Bernoulli.layout
 
     def __init__(self, p: ArrayLike, counts: ArrayLike, *, scale: float | None = None) -> None:
         super().__init__(p, scale=scale)
@@ -100,10 +106,6 @@ class BernoulliSampler(Sampler):
         pattern = drawn[0] if len(drawn) == 1 else drawn[0] | drawn[1] << self.group
         unused = pattern >> skip
         return [unused >> j & 1 for j in range(count)]
-
-    @property
-    def layout(self) -> Hashable:
-        return ()
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         return jnp.zeros(shape, jnp.int32)

@@ -57,6 +57,10 @@ class Beta(Law):
         scale = np.float32(self.scale)
         return BetaSampler(leaf(table, np.uint32), leaf(low / scale, np.float32), leaf(width / scale, np.float32))
 
+    @property
+    def layout(self) -> Hashable:
+        return ()
+
     def rounding_bias(self, best: int, pulls_near_0: float, pulls_near_1: float, tie: float) -> Floats:
         near_0 = _bias_below(self.a, self.b, best, _TINY, pulls_near_0)
         return near_0 + _bias_below(self.b, self.a, best, tie / 4, pulls_near_1)
@@ -77,10 +81,6 @@ class BetaSampler(Sampler):
     table: Array  # [K * BETA_CELLS]: an alias table for each arm
     low: Array  # [K * BETA_CELLS]: where each cell's range starts
     width: Array  # [K * BETA_CELLS]
-
-    @property
-    def layout(self) -> Hashable:
-        return ()
 
     def draw(self, word: Array, arm: Array) -> Array:
         bits = alias.bits_for(BETA_CELLS)

@@ -41,6 +41,10 @@ class Constant(Law):
         return ConstantSampler(leaf(self.mean / self.scale, np.float32))
 
     @property
+    def layout(self) -> Hashable:
+        return ()
+
+    @property
     def outcome_count(self) -> float:
         return 1
 
@@ -58,10 +62,6 @@ class ConstantSampler(Sampler):
 
     values: Array  # [K], or [K, T] in a tile of several problems
     random = False
-
-    @property
-    def layout(self) -> Hashable:
-        return ()
 
     def for_rows(self, rows: Array) -> Self:
         return replace(self, values=gather(self.values, rows))

@@ -59,6 +59,10 @@ class Discrete(Law):
         values = np.resize(self.values / self.scale, 2**bits)
         return DiscreteSampler(leaf(alias.build(self.probs).ravel(), np.uint32), leaf(values, np.float32), bits)
 
+    @property
+    def layout(self) -> Hashable:
+        return (self.values / self.scale).tobytes()
+
     def rare_mean(self, rarest: float) -> Floats:
         return (self.probs * (self.probs < rarest)) @ self.values
 
@@ -89,10 +93,6 @@ class DiscreteSampler(Sampler):
     table: Array  # [K * 2^bits]: an alias table for each arm
     values: Array  # [2^bits]
     bits: int = static()
-
-    @property
-    def layout(self) -> Hashable:
-        return self.values.tobytes()
 
     @classmethod
     def joined(cls, samplers: Sequence[Self]) -> Self:

@@ -77,6 +77,10 @@ class Sampled(Law):
         return replace(sampler, table=table, bits=alias.bits_for(self.probs.shape[1]))
 
     @property
+    def layout(self) -> Hashable:
+        return _padded_size(len(self.values)), None if self.probs is None else self.probs.shape[1]
+
+    @property
     def outcome_count(self) -> float:
         return int(self.counts.max())
 
@@ -153,10 +157,6 @@ class SampledSampler(Sampler):
     table: Array | None = None  # [K * 2^bits]: an alias table for each arm
     bits: int = static(default=0)
 
-    @property
-    def layout(self) -> Hashable:
-        return self.values.shape
-
     @classmethod
     def joined(cls, samplers: Sequence[Self]) -> Self:
         rows = [sampler.values[: (sampler.starts + sampler.counts).max()] for sampler in samplers]
@@ -176,9 +176,12 @@ class SampledSampler(Sampler):
         return gather(self.values, materialize(materialize(gather(self.starts, arm)) + row.astype(jnp.int32)))
 
 
+def _padded_size(rows: int) -> int:
+    return max(_LEAST_TABLE, 1 << (rows - 1).bit_length())
+
+
 def _padded(rows: np.ndarray | Array) -> Array:
-    size = max(_LEAST_TABLE, 1 << (len(rows) - 1).bit_length())
-    padded = np.zeros((size, *rows.shape[1:]), np.float32)
+    padded = np.zeros((_padded_size(len(rows)), *rows.shape[1:]), np.float32)
     padded[: len(rows)] = rows
     return leaf(padded)
 

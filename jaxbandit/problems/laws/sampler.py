@@ -1,6 +1,6 @@
 """A law on the device: how random words become values, and how one arm's values are summed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Self, TypeAlias, cast
 
 import jax
@@ -49,11 +49,6 @@ class Sampler:
         return self.total(sums, pulls) / jnp.maximum(pulls, 1)
 
     # Several problems in one tile
-
-    @property
-    def layout(self) -> Hashable:
-        """Samplers of one class can be `joined` if this is equal. None means that they cannot."""
-        return None
 
     @classmethod
     def joined(cls, samplers: Sequence[Self]) -> Self:

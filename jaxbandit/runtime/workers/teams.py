@@ -89,7 +89,8 @@ def plan_teams(groups: list[Group], trials: range, ledger: Ledger, settings: Set
             teams += plan.together(members) if is_shared else [plan.alone(*member) for member in members.items()]
     costliest = [(bundle.costliest, team.lanes) for team in teams for bundle in team.bundles]
     pausing = frozenset(class_of(job) for job, lanes in costliest if must_pause(job, on_gpu, lanes))
-    return [team._replace(pausing=pausing) for team in teams]
+    # Teams on the same problems go one after another, while those problems' tables are still kept.
+    return sorted((team._replace(pausing=pausing) for team in teams), key=lambda team: min(team.groups))
 
 
 def class_of(job: Job) -> type:
