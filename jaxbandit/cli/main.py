@@ -1,5 +1,6 @@
 """The `jaxbandit` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,8 @@ from jaxbandit.results.text import printable
 
 # Typer's status for Ctrl-C, and the shell's.
 _INTERRUPTED = 130
+# Importing and tracing make many objects that last, and by default Python searches them again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     help="Monte Carlo for bandits whose arms pay a random reward and charge a random cost.",
@@ -36,9 +39,11 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is not None:
         sys.exit(_run(arguments))
     sys.unraisablehook = _repeat_lost_interrupt
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = _run(sys.argv[1:])
     if status == _INTERRUPTED:
         _exit_at_once(status)
+    gc.freeze()  # This spares Python a search of all JAX's objects as it exits.
     sys.exit(status)
 
 

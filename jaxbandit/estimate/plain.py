@@ -9,6 +9,7 @@ from jaxbandit.estimate.reduction import tally_chunk
 from jaxbandit.estimate.study import Study
 from jaxbandit.results.result import Result
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.small import with_small_programs
 from jaxbandit.runtime.workers.chunks import run_here
 from jaxbandit.runtime.workers.ledger import Tally, add
 from jaxbandit.runtime.workers.remote import run_remotely
@@ -53,6 +54,9 @@ def tally_rows(study: Study, rows: list[int], measure: Measure, settings: Settin
     details = {"seeds": settings.seed, "kinds of estimate": [measure.name, measure.tolerance, study.kind, is_paired]}
     run = run_here if settings.executor is None else run_remotely
     with ledger_for(settings.checkpoint, jobs, details, trials.stop) as ledger:
+        # A search or a run to a precision makes many calls, which together repay any program.
+        if settings.batch is None and settings.executor is None and not settings.on_gpu:
+            jobs = with_small_programs(jobs, len(trials))
         run(jobs, trials, settings, partial(tally_chunk, measure, is_paired), ledger)
     by_job: dict[int, Tally] = {}
     for group, tallies in zip(groups, ledger.tallies, strict=True):

@@ -57,7 +57,11 @@ class Job(NamedTuple):
     @property
     def is_built_in(self) -> bool:
         """Whether the code that runs on the device is all jaxbandit's."""
-        return is_built_in(type(self.mechanisms[0]))
+        return is_built_in(self.mechanism_class)
+
+    @property
+    def mechanism_class(self) -> type[Mechanism]:
+        return type(self.mechanisms[0])
 
     def on(self, mixture: ProposalMixture) -> "Job":
         """The same job on a proposal mixture. Its tables are larger, which can change the best way to draw."""

@@ -1,5 +1,7 @@
 """`precision=` and `baseline=`."""
 
+from unittest import mock
+
 import jax
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 
 import jaxbandit as jb
 from jaxbandit.results.intervals import paired_counts
-from tests.helpers import reference_problem
+from tests.helpers import reference_problem, teams_of
 
 TINY, SE = reference_problem("tiny"), jb.SuccessiveElimination()
 
@@ -86,3 +88,17 @@ def test_a_baseline_may_be_a_label_or_new_and_serves_each_problem():
 def test_mistakes_are_refused(options, words):
     with pytest.raises(ValueError, match=words):
         jb.error_probability(TINY, jb.Uniform(), rounds=30, **options)
+
+
+@pytest.mark.parametrize(("mechanism", "short_cut"), [(jb.RCB(eta=[1, 16]), "Merge"), (jb.MUCB(), "Streaks")], ids=repr)
+def test_a_small_job_runs_on_the_plain_loop_and_a_checkpoint_goes_on_from_it(mechanism, short_cut, tmp_path):
+    def driver(trials):
+        (team, *_) = teams_of(jb.regret, problem, mechanism, rounds=300, trials=trials)
+        return type(team.bundles[0].costliest.driver).__name__
+
+    problem, options = jb.catalog.xia2016(family="beta"), {"rounds": 300, "chunk_size": 64}
+    assert (driver(64), driver(10**5)) == ("Scan", short_cut)
+    jb.regret(problem, mechanism, trials=64, checkpoint=tmp_path / "c", **options)
+    with mock.patch("jaxbandit.runtime.small._SMALL", 0):
+        resumed = jb.regret(problem, mechanism, trials=128, checkpoint=tmp_path / "c", **options)
+        assert resumed.records == jb.regret(problem, mechanism, trials=128, **options).records

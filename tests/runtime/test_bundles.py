@@ -15,6 +15,11 @@ from tests.helpers import as_on_a_gpu, compilations, teams_of
 ARMS = 4
 
 
+@pytest.fixture(autouse=True)
+def with_short_cuts(monkeypatch):
+    monkeypatch.setattr("jaxbandit.runtime.small._SMALL", 0)
+
+
 def family(kind, count=5):
     """Problems whose means, scales and sizes differ."""
 

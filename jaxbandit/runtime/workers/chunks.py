@@ -14,7 +14,7 @@ from jaxbandit.runtime.settings import Settings
 from jaxbandit.runtime.spoiled import check_unspoiled
 from jaxbandit.runtime.workers.ledger import Ledger, Tally
 from jaxbandit.runtime.workers.parcels import Notes, Outcome, Parcel, TallyOf, collect, work_on
-from jaxbandit.runtime.workers.teams import Group, Machine, Team, class_of, plan_teams
+from jaxbandit.runtime.workers.teams import Group, Machine, Team, plan_teams
 from jaxbandit.scan.runs import ChunkRuns, TiledRuns
 
 
@@ -67,6 +67,7 @@ def _chunks(teams: list[Team], settings: Settings) -> Iterator[tuple[int, Chunk]
     queues = [of_team(number, team) for number, team in enumerate(teams)]
     # One chunk of each class of mechanism goes first, so that they compile side by side.
     firsts = {
-        class_of(team.bundles[0].jobs[0]): queue for team, queue in reversed(list(zip(teams, queues, strict=True)))
+        team.bundles[0].jobs[0].mechanism_class: queue
+        for team, queue in reversed(list(zip(teams, queues, strict=True)))
     }
     return itertools.chain(map(next, firsts.values()), *queues)

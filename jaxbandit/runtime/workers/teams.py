@@ -62,7 +62,10 @@ class Team(NamedTuple):
         """For each device, a runner of each bundle."""
         programs = [(bundle.costliest, bundle.program(self.size)) for bundle in self.bundles]
         return [
-            [Runner(job, program, device, seed, self.lanes, class_of(job) in self.pausing) for job, program in programs]
+            [
+                Runner(job, program, device, seed, self.lanes, job.mechanism_class in self.pausing)
+                for job, program in programs
+            ]
             for device in devices
         ]
 
@@ -72,9 +75,11 @@ def plan_teams(groups: list[Group], trials: range, ledger: Ledger, settings: Set
     on_gpu = machine.on_gpu
     groups = [[job.planned_for(on_gpu) for job in group] for group in groups]
     jobs = [job for group in groups for job in group]
-    slow = {class_of(job) for job in jobs if job.estimated_cost * widest_tile(job, on_gpu) > _QUICK}
+    slow = {job.mechanism_class for job in jobs if job.estimated_cost * widest_tile(job, on_gpu) > _QUICK}
     alike: dict[Hashable, list[int]] = defaultdict(list)
-    most = [_most_lanes(group, settings, on_gpu, slow.isdisjoint(map(class_of, group))) for group in groups]
+    most = [
+        _most_lanes(group, settings, on_gpu, slow.isdisjoint(job.mechanism_class for job in group)) for group in groups
+    ]
     for number, group in enumerate(groups):
         if spans := tuple(ledger.missing(number, trials)):
             may_share = len(groups) > 1 and _PARTS * len(trials) <= most[number]
@@ -88,13 +93,9 @@ def plan_teams(groups: list[Group], trials: range, ledger: Ledger, settings: Set
             is_shared = len(members) >= 2 * plan.shares(members)
             teams += plan.together(members) if is_shared else [plan.alone(*member) for member in members.items()]
     costliest = [(bundle.costliest, team.lanes) for team in teams for bundle in team.bundles]
-    pausing = frozenset(class_of(job) for job, lanes in costliest if must_pause(job, on_gpu, lanes))
+    pausing = frozenset(job.mechanism_class for job, lanes in costliest if must_pause(job, on_gpu, lanes))
     # Teams on the same problems go one after another, while those problems' tables are still kept.
     return sorted((team._replace(pausing=pausing) for team in teams), key=lambda team: min(team.groups))
-
-
-def class_of(job: Job) -> type:
-    return type(job.mechanisms[0])
 
 
 def _most_lanes(group: Group, settings: Settings, on_gpu: bool, is_quick: bool) -> int:
