@@ -84,7 +84,7 @@ LIMITS = {
     "budget": (10**9, budget),
     "sums": (4 * 10**8, sums),
     "trials": (10**12, trials),
-    "rows": (10_000, rows),
+    "rows": (100_000, rows),
     "simulate": (10**8, simulated),
     "log": (10**7, logged),
     "probabilities": (10**8, probabilities),

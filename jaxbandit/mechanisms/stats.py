@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeAlias
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandit.kernels.forms import launch_apart
 from jaxbandit.kernels.lanes import materialize
 from jaxbandit.pytree import PyTree, pytree, static
 
@@ -108,4 +109,7 @@ class Stats:
 
 def affordable(stats: Stats, task: Task) -> Array:
     """[K, T]: the arms whose known cost fits the budget left. A random cost is not known, and always may."""
-    return jnp.ones(stats.pulls.shape, bool) if stats.cost_is_random else stats.cost_mean <= task.left
+    if stats.cost_is_random:
+        # XLA would otherwise reduce this constant while compiling, which takes many seconds for a GPU's tile.
+        return launch_apart(jnp.ones(stats.pulls.shape, bool))
+    return stats.cost_mean <= task.left
