@@ -1,48 +1,69 @@
 """Exact Beta draws, as X/(X + Y) for two Gamma draws by the rejection method of Marsaglia and Tsang (2000)."""
 
 import math
+from functools import reduce
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxbandit.kernels.lanes import materialize
 
-
-def try_beta(a: Array, b: Array, first: Array, second: Array, third: Array) -> Array:
-    """One attempt at Beta(`a` ≥ 1, `b` ≥ 1) from three words: the draw, or 0 if it is rejected (under 10% are)."""
-    normals = _normals(first, second)
-    (x, log_x), (y, log_y) = _propose(a, normals[0]), _propose(b, normals[1])
-    # The chance of accepting both is the product of their chances, so one uniform decides.
-    return jnp.where(_unit(third) <= jnp.exp(materialize(log_x + log_y)), x / (x + y), 0)
+# An angle takes the top 20 bits of its word. The other bits of two such words make the uniform that accepts.
+_LOW_BITS = 12
+_LOW = np.uint32(2**_LOW_BITS - 1)
 
 
-def _propose(shape: Array, normal: Array) -> tuple[Array, Array]:
-    """A candidate for Gamma(`shape`), and the log of its chance of acceptance."""
-    d = shape - 1 / 3
-    w = normal / jnp.sqrt(9 * d)
+def try_betas(shapes: Array, for_radius: Array, for_angle: Array) -> tuple[Array, Array]:
+    """One attempt at up to two Beta draws: the draws [n, ...], and whether they are accepted together [...].
+
+    `shapes` [2, n, ...] has their parameters a and b, which are at least 1. The words are [2, ...] however few the
+    draws. Under a fifth of the attempts are rejected.
+    """
+    count, d = shapes.shape[1], shapes - 1 / 3
+    # Box and Muller's pair of normals, each over √(9d). One root serves for both factors.
+    squared_radius = materialize(-2 * _log((_to_float(for_radius[:count] >> 1) + 0.5) * 2**-31))
+    w = materialize(_on_circle(for_angle[:count]) * jnp.sqrt(squared_radius / (9 * d)))
+    logs = materialize(3 * d * _log_chance(w)).reshape(2 * count, *w.shape[2:])
+    # The chance of accepting all the Gamma draws is the product of their chances, so one uniform decides.
+    uniform = _to_float((for_angle[0] & _LOW) << _LOW_BITS | for_angle[1] & _LOW) * 2.0 ** (-2 * _LOW_BITS)
+    x, y = d * (1 + w) ** 3
+    return x / (x + y), uniform < jnp.exp(reduce(jnp.add, logs, jnp.float32(0)))
+
+
+def _log_chance(w: Array) -> Array:
+    """The log of the chance of accepting the candidate d·(1 + w)³, divided by 3d."""
     # Near w = 0 the terms of the closed form cancel, so its series takes over.
     series = -(w**4) * (1 / 4 - w * (1 / 5 - w * (1 / 6 - w * (1 / 7 - w * (1 / 8 - w / 9)))))
-    closed = jnp.log(jnp.maximum(1 + w, 0)) - w * (1 - w * (1 / 2 - w * (1 / 3)))
-    return d * (1 + w) ** 3, 3 * d * jnp.where(abs(w) < 0.125, series, closed)
+    closed = _log(1 + w) - w * (1 - w * (1 / 2 - w * (1 / 3)))
+    return jnp.where(abs(w) < 0.125, series, jnp.where(w > -1, closed, -jnp.inf))
 
 
-def _normals(first: Array, second: Array) -> tuple[Array, Array]:
-    """Box and Muller's pair. XLA does not vectorise `sin` on a CPU, so half the angle goes through its series."""
-    radius = materialize(jnp.sqrt(-2 * jnp.log(_unit(first))))
-    half = second.astype(jnp.int32).astype(jnp.float32) * (math.pi * 2**-32)
-    sin, cos = (_series(half**2, start) for start in (1, 0))
-    sin = half * sin
-    return materialize((radius * 2 * sin * cos, radius * (cos - sin) * (cos + sin)))
+def _on_circle(for_angle: Array) -> Array:
+    """The two coordinates of a uniform point on the unit circle, on a new first axis."""
+    quarter_turns = jnp.arange(2, dtype=jnp.uint32).reshape(2, *[1] * for_angle.ndim) << 30
+    angle = _to_float((for_angle & ~_LOW) + (_LOW // 2 + quarter_turns)) * (math.pi * 2**-31)
+    return _sin(math.pi / 2 - abs(angle))
 
 
-def _series(square: Array, start: int) -> Array:
-    """Σ (−x²)^k / (2k + start)!, to float32's precision for |x| ≤ π/2."""
-    total = jnp.zeros_like(square)
-    for k in reversed(range(7)):
-        total = 1 / math.factorial(2 * k + start) - square * total
-    return total
+def _sin(x: Array) -> Array:
+    """To float32's precision for |x| ≤ π/2. XLA does not vectorise its own on a CPU."""
+    return x * _polynomial(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(6)])
 
 
-def _unit(word: Array) -> Array:
-    """Uniform on (0, 1], with 31 bits of resolution near 0."""
-    return ((word >> 1).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2**-31
+def _log(x: Array) -> Array:
+    """To float32's precision for a positive, normal `x`. XLA's own spends half its time on the other cases."""
+    exponent = x.view(jnp.int32) - np.float32(0.5**0.5).view(np.int32) >> 23
+    near_one = (x.view(jnp.int32) - (exponent << 23)).view(jnp.float32)
+    s = (near_one - 1) / (near_one + 1)
+    return _to_float(exponent) * math.log(2) + s * _polynomial(s * s, [2, 2 / 3, 2 / 5, 2 / 7])
+
+
+def _polynomial(x: Array, coefficients: list[float]) -> Array:
+    first, *rest = coefficients
+    return first + x * _polynomial(x, rest) if rest else jnp.float32(first)
+
+
+def _to_float(word: Array) -> Array:
+    """It is read as signed, which a CPU converts more quickly."""
+    return word.astype(jnp.int32).astype(jnp.float32)

@@ -30,9 +30,9 @@ def assert_refused(path, words, name, **changes):
 
 
 @pytest.mark.optimised
-@pytest.mark.parametrize(("name", "version"), [("error", 1), ("regret", 1), ("cents", 1), ("error", 2), ("regret", 2)])
+@pytest.mark.parametrize(("name", "version"), [("error", 1), ("cents", 1), ("error", 2), ("cents", 2)])
 def test_it_resumes_to_the_table_of_a_fresh_run(old, name, version):
-    path, options = old(name, version), {"problem": cents(scale=1)} if name == "cents" else {}
+    path, options = old(name, version), {"problem": cents(scale=1)} if (name, version) == ("cents", 1) else {}
     with chunks_started() as firsts:
         tables = [run(name, checkpoint=path, trials=trials, **options).table for trials in (64, 128, 192)]
     assert set(firsts) == {64, 128}
@@ -51,6 +51,11 @@ def test_it_resumes_to_the_table_of_a_fresh_run(old, name, version):
 )
 def test_changed_figures_are_refused_with_the_reason(old, name, words):
     assert_refused(old(name), words, name)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_thompson_sampling_has_changed_since_either_release(old, version):
+    assert_refused(old("regret", version), "0.3.0 changed the figures of BudgetedThompson .* random bits", "regret")
 
 
 def test_another_study_is_still_refused(old):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.kernels.beta_draws import try_beta
+from jaxbandit.kernels.beta_draws import try_betas
 from jaxbandit.mechanisms.registry import BUILT_IN
 from tests import oracle_budgeted
 from tests.helpers import assert_frequencies, assert_same_means, reference, reference_problem
@@ -150,13 +150,16 @@ def test_a_rule_that_trusts_an_arm_which_never_pays_is_captured():
     assert pulls.mean(0).argmax() == 2 and not escapes_the_traps(pulls)
 
 
-@pytest.mark.parametrize(("a", "b"), [(1, 1), (1, 40), (2, 3), (17, 5), (300, 900), (3e6, 1e7)])
-def test_beta_draws_agree_with_scipy(a, b):
-    words = np.random.default_rng(0).integers(0, 2**32, (3, 10**6), np.uint32)
-    draws = np.asarray(jax.jit(try_beta)(np.float32(a), np.float32(b), *words))
-    edges = stats.beta.ppf(np.r_[0, 1e-4, 1e-3, np.linspace(0.02, 0.98, 49), 0.999, 0.9999, 1], a, b)
-    assert (draws > 0).mean() > 0.9
-    assert_frequencies(np.histogram(draws[draws > 0].astype(float), edges)[0], np.diff(stats.beta.cdf(edges, a, b)))
+@pytest.mark.parametrize("pair", [[(1, 1), (1, 1)], [(1, 40), (2, 3)], [(17, 5), (300, 900)], [(3e6, 1e7), (40, 1)]])
+def test_beta_draws_agree_with_scipy_and_are_independent(pair):
+    words = np.random.default_rng(0).integers(0, 2**32, (2, 2, 10**6), np.uint32)
+    draws, is_accepted = jax.device_get(jax.jit(try_betas)(np.float32(pair).T[..., None], *words))
+    assert is_accepted.mean() > 0.8
+    shares, fifths = np.r_[0, 1e-4, 1e-3, np.linspace(0.02, 0.98, 49), 0.999, 0.9999, 1], np.linspace(0, 1, 6)
+    draws, laws = draws[:, is_accepted].astype(float), [stats.beta(a, b) for a, b in pair]
+    for own, law in zip(draws, laws, strict=True):
+        assert_frequencies(np.histogram(own, law.ppf(shares))[0], np.diff(shares))
+    assert_frequencies(np.histogram2d(*draws, [law.ppf(fifths) for law in laws])[0].ravel(), [1 / 25] * 25)
 
 
 def test_min_cost_is_in_the_users_units():

@@ -22,12 +22,16 @@ def _reads_rounded_variances(job: Job) -> bool:
     return not exact and job.setup.behaviour.reads_variances
 
 
+def _is_thompson(job: Job) -> bool:
+    return isinstance(job.mechanisms[0], BudgetedThompson)
+
+
 def _samples_a_constant(job: Job) -> bool:
-    has_constant = any(not law.is_random for law in (job.problem.reward, job.problem.cost))
-    return has_constant and isinstance(job.mechanisms[0], BudgetedThompson)
+    return _is_thompson(job) and any(not law.is_random for law in (job.problem.reward, job.problem.cost))
 
 
 CHANGES = [
     Change("0.2.0", _reads_rounded_variances, "rounding no longer leaves equal samples a variance above 0"),
     Change("0.2.0", _samples_a_constant, "a Constant reward or cost is now known, and has no posterior"),
+    Change("0.3.0", _is_thompson, "its Beta draws take fewer random bits, though their law is the same"),
 ]
