@@ -2,7 +2,8 @@
 
 Suppose that an arm's index reads only that arm and t, and never falls as t grows. While one arm is pulled, no rival
 can rise above its own index at a later round. So after each plain step, keep pulling the same arm for as long as
-its index clears the best of those ceilings. That costs one index a pull, not K.
+its index clears the best of those ceilings. That costs one index a pull, not K. A ceiling holds until its arm is
+pulled or its round has passed, so several streaks share one set of them.
 
 A GPU makes plain steps instead. It would have to wait for the host to learn when the streaks have ended.
 """
@@ -13,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.drivers.base import Setup, mean_over_sweep
+from jaxbandit.drivers.base import Setup, mean_over_sweep, while_fuelled
 from jaxbandit.drivers.indices import Indices
 from jaxbandit.drivers.scan import Scan
 from jaxbandit.drivers.turns import opening_sweep
@@ -31,13 +32,45 @@ from jaxbandit.scan.stopping import Clock
 
 # Well beyond what counts as a tie, and beyond what rounding can take off a rising index.
 _CLEAR_ULPS = 256
-# The longest streak, which bounds the work between two chances to pause.
-_LONGEST = 1024
+# The ceilings are loose in proportion to how far ahead they reach, over t. Any reach gives the same pulls.
+_REACH_DIVISOR = 256
+# The least reach lasts for a few short streaks. The most bounds the work between two chances to pause.
+_LEAST_REACH, _MOST_REACH = 3 * STRIDE, 1024
+# New ceilings cost about a third as much as a streak, so they pay once nearly that share of the trials needs them.
+_STALE_SHARE = 0.25
+# A streak takes as long as this many plain steps, which are therefore quicker where it makes fewer pulls.
+_STREAK_IN_STEPS = 1.4
+# How many plain steps follow streaks as short as that.
+_PLAIN_STEPS = 32
 # With more arms than this, an opening sweep made at once repays its compilation.
 _MANY_ARMS = 50
-# How many plain steps follow a step that had hardly any streaks.
-_PLAIN_STEPS = 16
 _STRIDE_COST = 4 * STRIDE
+
+
+class Ceilings(NamedTuple):
+    keys: Array  # [K, T]: each arm's index in the round `until`, as a sort key
+    until: Array  # [T]
+
+    @staticmethod
+    def over(loop: Loop, trial: TrialState) -> "Ceilings":
+        made = trial.clock.rounds
+        reach = jnp.clip(made // _REACH_DIVISOR, _LEAST_REACH, _MOST_REACH)
+        until = materialize(jnp.minimum(made + reach, loop.stopping.rounds))
+        return Ceilings(to_sort_key(_indices(loop).together(trial.sums, until), nan=MOST), until)
+
+    def renewed(self, loop: Loop, arm: Array, own: SufficientStats) -> "Ceilings":
+        """With a new ceiling for `arm`, whose sums are now `own`."""
+        key = materialize(to_sort_key(_indices(loop).alone(own, self.until), nan=MOST))
+        return self._replace(keys=put(self.keys, arm, key))
+
+
+class Series(NamedTuple):
+    """Streaks, one after another, under one set of ceilings."""
+
+    trial: TrialState
+    ceilings: Ceilings
+    is_short: Array  # whether the latest streak made too few pulls to pay
+    goes_on: Array
 
 
 class Streak(NamedTuple):
@@ -64,16 +97,22 @@ class Streaks(Scan):
     def step(self, loop: Loop, trial: TrialState, fuel: Array) -> tuple[TrialState, Array]:
         if is_gpu_form():
             return super().step(loop, trial, fuel)
-        trial, is_pulled = loop.accept(trial, loop.decide(trial))
-        made, cost = trial.clock.rounds, self.step_cost
-        streak = _streak(loop, trial, is_pulled, fuel - 2 * cost)
-        trial = trial._replace(sums=put(trial.sums, trial.last_arm, streak.own), clock=streak.clock)
-        # While the lead changes at nearly every pull, plain steps are quicker.
-        plain_steps = jnp.where(
-            mean_over_sweep(loop, streak.clock.rounds - made) < 2 * mean_over_sweep(loop, is_pulled), _PLAIN_STEPS, 0
-        )
-        trial = lax.fori_loop(0, plain_steps, lambda _, trial: loop.step(trial)[0], trial)
-        return trial, streak.fuel - plain_steps.astype(jnp.float32) * cost
+
+        def one_streak(series: Series, fuel: Array) -> tuple[Series, Array]:
+            trial, is_pulled = loop.accept(series.trial, loop.decide(series.trial))
+            streak = _streak(loop, trial, series.ceilings, is_pulled, fuel - self.step_cost)
+            going, made = mean_over_sweep(loop, is_pulled), streak.clock.rounds
+            is_short = mean_over_sweep(loop, made - trial.clock.rounds) < _STREAK_IN_STEPS * going
+            is_stale = mean_over_sweep(loop, is_pulled & (made >= series.ceilings.until)) >= _STALE_SHARE * going
+            trial = trial._replace(sums=put(trial.sums, trial.last_arm, streak.own), clock=streak.clock)
+            ceilings = series.ceilings.renewed(loop, trial.last_arm, streak.own)
+            return Series(trial, ceilings, is_short, ~(is_short | is_stale)), streak.fuel
+
+        series = Series(trial, Ceilings.over(loop, trial), jnp.array(False), jnp.array(True))
+        series, fuel = while_fuelled(lambda series: series.goes_on, one_streak, series, fuel)
+        plain_steps = jnp.where(series.is_short, _PLAIN_STEPS, 0)
+        trial = lax.fori_loop(0, plain_steps, lambda _, trial: loop.step(trial)[0], series.trial)
+        return trial, fuel - (1 + plain_steps).astype(jnp.float32) * self.step_cost
 
     def finish(self, loop: Loop, state: TrialState) -> Runs:
         """A trial is spoiled if its index turns out to read other arms, or to fall with t."""
@@ -83,13 +122,10 @@ class Streaks(Scan):
         return runs._replace(ok=runs.ok & (is_as_declared | (t <= loop.environment.arms)))
 
 
-def _streak(loop: Loop, trial: TrialState, is_pulled: Array, fuel: Array) -> Streak:
+def _streak(loop: Loop, trial: TrialState, ceilings: Ceilings, is_pulled: Array, fuel: Array) -> Streak:
     """Pull the arm that was just chosen, and go on while its index clears the ceiling over its rivals."""
     environment, indices, arm, made = loop.environment, _indices(loop), trial.last_arm, trial.clock.rounds
-    # The ceilings are loose in proportion to how far ahead they reach, over t. Any reach gives the same pulls.
-    until = jnp.minimum(made + jnp.clip(made // 256, 2 * STRIDE, _LONGEST), loop.stopping.rounds)
-    rivals = to_sort_key(indices.together(trial.sums, until), nan=MOST)
-    ceiling = over_arms.max(materialize(jnp.where(environment.every_arm == arm, LEAST, rivals)))
+    ceiling = over_arms.max(jnp.where(environment.every_arm == arm, LEAST, ceilings.keys))
     ceiling = materialize(jnp.where(made < environment.arms, MOST, ceiling))
     # Once fewer trials than this are still in their streaks, starting afresh makes more pulls for the time.
     enough = min(0.5, 25 / environment.arms) * mean_over_sweep(loop, is_pulled)
@@ -106,7 +142,8 @@ def _streak(loop: Loop, trial: TrialState, is_pulled: Array, fuel: Array) -> Str
             index = to_sort_key(indices.alone(ahead, clock.rounds + 2), nan=LEAST + _CLEAR_ULPS)
             is_granted &= (index - _CLEAR_ULPS > ceiling) & (room > 0) & (strays is None or ~strays[place])
             count += is_granted
-        count = materialize(jnp.minimum(count, until - clock.rounds))
+        # Past the ceilings' round, only the pull that the step itself chose is certain.
+        count = materialize(jnp.minimum(count, jnp.maximum(ceilings.until - clock.rounds, 1)))
         for place, (reward, cost) in enumerate(samples):
             own, clock = tree_where(place < count, (loop.add(own, reward, cost), clock.tick(cost)), (own, clock))
         is_granted = count > len(samples)

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxbandit.kernels import over_arms
 from jaxbandit.kernels.bits import ARM_BITS, Bits, randint
+from jaxbandit.kernels.forms import is_gpu_form
 from jaxbandit.kernels.lanes import materialize
 from jaxbandit.kernels.over_arms import FEW_ULPS, LEAST, MOST, to_sort_key
 
@@ -18,6 +19,9 @@ NO_ARM = -1
 
 STOP = -3
 """A step returns this to end its trial."""
+
+# On a CPU, XLA stores a whole mask before it takes many more slices of it than this.
+_MOST_SLICES = 12
 
 
 def arm_numbers(like: Array) -> Array:
@@ -54,10 +58,16 @@ def pack(mask: Array) -> Array:
     """A mask [K, T] as uint32 words [W, T]. Arm i is bit i // W of word i % W, so each bit is one slice."""
     words = -(-len(mask) // 32)
     flags, whole = mask.astype(jnp.uint32), len(mask) // words
-    parts = jnp.split(flags[: whole * words], whole)
+    rows, span = flags[: whole * words], whole
+    if whole > _MOST_SLICES and not is_gpu_form():
+        # Fold a few bits' rows at a time. The last slice may overlap the one before, which an `or` does not mind.
+        span = -(-whole // _MOST_SLICES)
+        starts = [*range(0, whole - span, span), whole - span]
+        rows = materialize(reduce(jnp.bitwise_or, (rows[bit * words : (bit + span) * words] << bit for bit in starts)))
+    parts = dict(enumerate(jnp.split(rows, span)))
     if short := -len(mask) % words:
-        parts.append(materialize(jnp.pad(flags[whole * words :], [(0, short)] + [(0, 0)] * (mask.ndim - 1))))
-    return materialize(reduce(jnp.bitwise_or, (part << bit for bit, part in enumerate(parts))))
+        parts[whole] = materialize(jnp.pad(flags[whole * words :], [(0, short)] + [(0, 0)] * (mask.ndim - 1)))
+    return materialize(reduce(jnp.bitwise_or, (part << bit for bit, part in parts.items())))
 
 
 def nth(packed: Array, n: Array) -> Array:

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandit.kernels.lanes import materialize
 from jaxbandit.mechanisms.index import IndexMechanism, safe_divide
 from jaxbandit.mechanisms.stats import Stats
 
@@ -19,7 +20,8 @@ class UCBSC(IndexMechanism):
     def index(self, stats: Stats) -> Array:
         # Sums in place of means: a is multiplied by n², and the fraction by n·√(r² + c² − a).
         reward, cost = stats.reward_sum, stats.cost_sum
-        a = stats.pulls * jnp.log((stats.t - 1) / stats.pulls) / 2
+        # A CPU takes twice as long over one loop with the log and the roots as over a loop for each.
+        a = stats.pulls * materialize(jnp.log((stats.t - 1) / stats.pulls)) / 2
         radius, tangent = jnp.sqrt(a), jnp.sqrt(reward**2 + cost**2 - a)
         index = safe_divide(reward * tangent + radius * cost, cost * tangent - radius * reward)
         return jnp.where(cost**2 <= a, jnp.inf, index)
