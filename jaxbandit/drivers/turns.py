@@ -111,7 +111,17 @@ def _stay(loop: Loop, trial: TrialState, arm: Array, wanted: Array, fuel: Array)
             own, clock = loop.add(own, reward, cost), clock.tick(cost)
         return own, clock, reduce(jnp.add, (cost for _, cost in samples))
 
-    own, clock, fuel = _repeat(loop, pulls, STRIDE, lambda _: wanted, 0.0, take(trial.sums, arm), trial.clock, fuel)
+    def counted(own: SufficientStats, clock: Clock) -> tuple[SufficientStats, Clock, Array]:
+        # Counts do not round, so these pulls may end where the arm's stride does, which takes one hash and not two.
+        made, spend = (own.pulls - 1) % STRIDE, jnp.int32(0)
+        samples = loop.environment.draw(own._replace(pulls=own.pulls - made), loop.bits, arm, STRIDE, aligned=True)
+        for place, (reward, cost) in enumerate(samples):
+            own, spend = loop.add(own, reward, cost, place >= made), spend + cost * (place >= made)
+        spend = materialize(spend.astype(jnp.float32))
+        return own, clock.tick(spend, STRIDE - made), spend
+
+    stride = counted if loop.environment.is_binary and loop.environment.cost.random else pulls
+    own, clock, fuel = _repeat(loop, stride, STRIDE, lambda _: wanted, 0.0, take(trial.sums, arm), trial.clock, fuel)
     return trial._replace(sums=put(trial.sums, arm, own), clock=clock), fuel
 
 
