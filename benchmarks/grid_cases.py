@@ -48,7 +48,8 @@ def _problem(law, arms, gaps, seed):
         case "constant":
             return jb.Problem(jb.Bernoulli(reward), jb.Constant(cost))
         case "pair":
-            return jb.Problem(jb.BernoulliPair(reward, cost, correlation=0.3))
+            # Means as far apart as 0.1 and 0.9 allow little more than this correlation.
+            return jb.Problem(jb.BernoulliPair(reward, cost, correlation=0.1))
         case "beta":
             return jb.Problem(*(jb.Beta(3 * m, 3 - 3 * m) for m in (reward, cost)))
         case "discrete":
@@ -58,40 +59,43 @@ def _problem(law, arms, gaps, seed):
 
 
 _LAWS = ["constant", "pair", "discrete", "beta", "log"]
-_SHORT = [(2, 100), (10, 100), (2, 10**4), (10, 10**4), (200, 10**4)]
-_LONG = [(10, 10**6), (200, 10**6), (2000, 10**5)]
+# NumPy takes seconds for each thousand rounds that it must make one at a time, so most such cases have only this many.
+_STEPS = 2000
+_PHASED = [(10, 100), (2, 10**4), (10, 10**4), (200, 10**4), (200, 10**6), (2000, 10**5)]
 
 
-def _family(feature, spec, shapes, laws=()):
+def _family(feature, spec, shapes, laws=(), rounds=10_000):
+    """Bernoulli arms in each shape, and then 10 arms of each law for so many `rounds`."""
     return [Case(spec, "bernoulli", *shape, feature) for shape in shapes] + [
-        Case(spec, law, feature=feature) for law in laws
+        Case(spec, law, 10, rounds, feature) for law in laws
     ]
 
 
 _EITHER_GAPS = [
-    *_family("error", "rcb", [*_SHORT, (200, 1000), (2000, 10**4), (2000, 10**5)], _LAWS),
-    *_family("error", "uniform", _SHORT + _LONG, _LAWS),
-    *_family("error", "se", _SHORT + _LONG, _LAWS),
-    *_family("error", "halving", [(10, 100), (200, 10**4), (2000, 10**5)]),
+    *_family("error", "rcb", [(2, 100), (10, 100), (10, 10**4), (200, 1000), (200, 10**4)], _LAWS, _STEPS),
+    *_family("error", "rcb", [(2000, 10**4), (2000, 10**5)]),
+    *_family("error", "uniform", _PHASED, ["pair", "beta", "log"]),
+    *_family("error", "se", _PHASED, ["constant", "discrete", "beta", "log"]),
+    *_family("error", "halving", [(10, 100), (2000, 10**5)]),
     *_family("error", "sar", [(10, 100), (200, 10**4)]),
-    *_family("error", "adaptive-rcb", [(2, 10**4), (10, 10**4), (200, 10**4)]),
-    *_family("error", "auto", [*_SHORT, (10, 10**6)], ["discrete", "beta", "log"]),
-    *_family("error", "top-two", [(10, 10**4), (2000, 20_000)]),
-    *_family("regret", "m-ucb", [*_SHORT, (2000, 10**4)], _LAWS),
-    *_family("regret", "ratio-ucb", [(10, 100), (200, 10**4)], ["log"]),
-    *_family("regret", "ucb-bv2", [(10, 10**4), (200, 10**4)]),
-    *_family("regret", "kube", [(10, 10**4), (200, 1000)]),
-    *_family("regret", "bts", [(2, 10**4), (10, 100), (200, 1000)], ["beta"]),
-    *_family("regret", "b-greedy", [(2, 10**4), (10, 100), (10, 10**4), (200, 10**4), (2000, 10**4)], ["log"]),
-    *_family("regret", "uniform", [(2, 10**4), (10, 100), (10, 10**4), (2000, 10**5)], ["log"]),
+    *_family("error", "adaptive-rcb", [(2, _STEPS), (10, 10**4), (200, 10**4)]),
+    *_family("error", "auto", [(2, 100), (10, 10**4), (200, 10**4), (10, 10**6)], ["discrete", "beta", "log"]),
+    *_family("error", "top-two", [(10, 100), (2000, 20_000)]),
+    *_family("regret", "m-ucb", [(2, _STEPS), (10, 100), (200, 10**4), (2000, 10**4)], _LAWS, _STEPS),
+    *_family("regret", "ratio-ucb", [(10, 100), (200, 10**4)], ["log"], _STEPS),
+    *_family("regret", "ucb-bv2", [(10, _STEPS), (200, _STEPS)]),
+    *_family("regret", "kube", [(10, 1000), (200, 1000)]),
+    *_family("regret", "bts", [(2, _STEPS), (10, 100), (200, 1000)], ["beta"], _STEPS),
+    *_family("regret", "b-greedy", [(10, 100), (10, _STEPS), (2000, 10**4)], ["log"], _STEPS),
+    *_family("regret", "uniform", [(10, 100), (10, 10**4), (2000, 10**5)], ["log"]),
     *_family("regret", "epsilon-first", [(10, 10**4), (200, 10**5)], ["beta"]),
-    Case("rcb", rounds=10**6, trials=100),
+    Case("rcb", rounds=300_000, trials=100),
     Case("adaptive-rcb", rounds=10**5, trials=100),
-    Case("m-ucb", rounds=10**5, feature="regret", trials=100),
+    Case("m-ucb", rounds=30_000, feature="regret", trials=100),
     *(Case(spec, rounds=300, trials=10**6) for spec in ("rcb", "se", "auto")),
     Case("rcb", rounds=2000, feature="sweep", trials=1000),
     Case("rcb", arms=200, feature="sweep", trials=100),
-    *(Case(spec, feature="simulate") for spec in ("rcb", "se")),
+    *(Case(spec, rounds=_STEPS, feature="simulate") for spec in ("rcb", "se")),
     Case("rcb", feature="cli", trials=10**6),
 ]
 # On a spread problem a search would have nearly no errors to find.
@@ -99,7 +103,7 @@ _CLOSE_ONLY = [
     # The horizons are long enough for a rare error, since a common one would be counted plainly.
     *(
         Case(spec, rounds=rounds, feature="importance", trials=10**5)
-        for spec, rounds in [("rcb", 10**5), ("se", 300_000)]
+        for spec, rounds in [("rcb", 30_000), ("se", 300_000)]
     ),
     Case("rcb", rounds=3000, feature="tune"),
     *(Case(spec, feature="plan") for spec in ("se", "auto")),
