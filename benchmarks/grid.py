@@ -69,7 +69,9 @@ def with_jaxbandit(case, trials):
         case "tune":
             jb.tune(problem, mechanism, over="eta", rounds=case.rounds, progress=False)
         case "plan":
-            jb.rounds_needed(problem, mechanism, error=0.05, tolerance=0.02, progress=False)
+            # Auto's trials are dear, and at the default precision its search can take half a minute.
+            precision = 0.05 if case.spec == "auto" else 0.02
+            jb.rounds_needed(problem, mechanism, error=0.05, tolerance=0.02, precision=precision, progress=False)
         case "cli":
             means = (",".join(map(str, law.mean)) for law in (problem.reward, problem.cost))
             line = "error --reward-means {} --cost-means {} -m {} --rounds {} --trials {}"
