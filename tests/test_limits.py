@@ -25,7 +25,7 @@ def log_of(rows):
         (10**9, lambda n: plan_study(TWO, jb.MUCB(), None, n / 2)),
         (10**12, lambda n: Settings.checked(n, 0)),
         (2**32 - 1, lambda n: Settings.checked(1, n)),
-        (10_000, lambda n: plan_study(TWO, [jb.MUCB(alpha=np.arange(1, n)), jb.Uniform()], 10, None)),
+        (100_000, lambda n: plan_study(TWO, jb.MUCB(alpha=np.arange(1, 11)), np.arange(-(-n // 10)) + 2, None)),
         (10**7, lambda n: jb.read_log(log_of(n), arm="arm", reward="reward")),
     ],
     ids=["arms", "logged arms", "rounds", "budget", "trials", "seed", "rows", "logged rows"],
