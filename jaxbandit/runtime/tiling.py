@@ -4,6 +4,7 @@ from jaxbandit.runtime.jobs import Job
 
 # Few widths, so few compilations; and no large power of two, where the rows of [K, T] would share cache sets.
 _WIDTHS = [16, 32, 56, 64, 96, *sorted(step * 2**j + 32 for j in range(5, 17) for step in (4, 5, 6, 7))]
+NARROWEST_TILE = _WIDTHS[0]
 # In the drivers' units: as much as one call may do on a CPU without pausing, which takes about a fifth of a second.
 _COST_OF_A_CALL = 1e8
 # A tile of fewer lanes than this takes nearly as long.

@@ -13,7 +13,7 @@ from jaxbandit.runtime.devices import FEWEST_GPU_LANES
 from jaxbandit.runtime.jobs import Job
 from jaxbandit.runtime.runner import Runner
 from jaxbandit.runtime.settings import Settings
-from jaxbandit.runtime.tiling import must_pause, widest_tile
+from jaxbandit.runtime.tiling import NARROWEST_TILE, must_pause, widest_tile
 from jaxbandit.runtime.workers.ledger import Ledger
 
 # Output values in one chunk, whatever `chunk_size` says: on a CPU, and on a GPU.
@@ -133,11 +133,10 @@ class _Plan(NamedTuple):
     machine: Machine
 
     def shares(self, groups: dict[int, Group]) -> int:
-        """Into how many equal parts to cut their work. A further card is used only if it would have enough to do."""
-        if not self.machine.on_gpu:
-            return self.machine.shares
+        """Into how many equal parts to cut their work. A further thread or card must have enough to do."""
         lanes = self.trials * sum(max(len(job.points) for job in group) for group in groups.values())
-        return min(self.machine.shares, max(1, lanes // FEWEST_GPU_LANES))
+        fewest = FEWEST_GPU_LANES if self.machine.on_gpu else NARROWEST_TILE
+        return min(self.machine.shares, max(1, lanes // fewest))
 
     def alone(self, number: int, group: Group) -> Team:
         if self.settings.chunk_size is not None:
