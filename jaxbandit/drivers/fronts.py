@@ -9,7 +9,7 @@ from jax import Array, lax
 from jaxbandit.drivers.indices import Indices
 from jaxbandit.kernels import choose
 from jaxbandit.kernels.interleaved import Interleaved
-from jaxbandit.kernels.lanes import STRIDE, materialize
+from jaxbandit.kernels.lanes import STRIDE
 from jaxbandit.kernels.over_arms import LEAST, MOST, to_sort_key
 from jaxbandit.kernels.tournament import Tournament
 from jaxbandit.scan.environment import Sample, SufficientStats
@@ -28,35 +28,27 @@ class Front(NamedTuple):
 
 
 def after(loop: Loop, indices: Indices, front: Front, samples: list[Sample], wanted: Array | None = None) -> Front:
-    """The front after these samples, or after those whose bits are set in `wanted`."""
+    """The front after these samples, or the first `wanted` of them."""
     sums, shown = front.sums, []
     for place, (reward, cost) in enumerate(samples):
-        index, is_made = indices.alone(sums), None if wanted is None else wanted >> place & 1
-        shown.append(index if is_made is None else jnp.where(is_made > 0, index, jnp.inf))
+        index, is_made = indices.alone(sums), None if wanted is None else place < wanted
+        shown.append(index if is_made is None else jnp.where(is_made, index, jnp.inf))
         sums = loop.add(sums, reward, cost, is_made)
     return Front(sums, jnp.minimum(front.lowest, to_sort_key(reduce(jnp.minimum, shown), nan=LEAST)))
 
 
 def look_ahead(loop: Loop, indices: Indices, is_aligned: bool, pulls: Array, front: Front, arm: Array) -> Front:
-    """The front of `arm` after more `pulls`, which are whole strides or part of one."""
+    """The front of `arm` after more `pulls`, which are whole strides or at most half of one."""
 
-    def stride(count: int, _: Array, front: Front) -> Front:
-        return after(loop, indices, front, loop.environment.draw(front.sums, loop.bits, arm, count, is_aligned))
+    def stride(count: int, wanted: Array | None, _: Array, front: Front) -> Front:
+        """The next `count` pulls, or the first `wanted` of them."""
+        return after(loop, indices, front, loop.environment.draw(front.sums, loop.bits, arm, count, is_aligned), wanted)
 
-    def masked_stride(_: Array, front: Front) -> Front:
-        """Draw a whole stride, from its beginning if it is aligned, and keep those of its pulls that are wanted."""
-        start, used = front.sums.pulls, jnp.int32(0)
-        if is_aligned:
-            start, used = (start - 1 & -STRIDE) + 1, start - 1 & STRIDE - 1
-        samples = loop.environment.draw(front.sums._replace(pulls=start), loop.bits, arm, STRIDE, is_aligned)
-        return after(loop, indices, front, samples, materialize((1 << jnp.minimum(pulls, STRIDE)) - 1 << used))
-
+    front, rest = lax.fori_loop(jnp.int32(0), pulls // STRIDE, partial(stride, STRIDE, None), front), pulls % STRIDE
     if loop.environment.is_binary:
-        # Eight such pulls come from one hash. The mask costs a tenth of their time, but with it one loop serves every
-        # size of block, which spares a quarter of the compilation.
-        return lax.fori_loop(jnp.int32(0), -(-pulls // STRIDE), masked_stride, front)
-    front = lax.fori_loop(jnp.int32(0), pulls // STRIDE, partial(stride, STRIDE), front)
-    return lax.fori_loop(jnp.int32(0), pulls % STRIDE, partial(stride, 1), front)
+        # Eight such pulls come from one hash, so it is quicker to draw a few too many than to draw them singly.
+        return lax.fori_loop(jnp.int32(0), jnp.int32(rest > 0), partial(stride, STRIDE // 2, rest), front)
+    return lax.fori_loop(jnp.int32(0), rest, partial(stride, 1, None), front)
 
 
 def commit(further: partial[Front], order: Array, done: Front, ahead: Front, count: Array) -> tuple[Front, Front]:
