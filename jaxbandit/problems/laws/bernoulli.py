@@ -104,7 +104,8 @@ class BernoulliSampler(Sampler):
 
     def unpack(self, drawn: Array, skip: Array | int, count: int) -> list[Array]:
         pattern = drawn[0] if len(drawn) == 1 else drawn[0] | drawn[1] << self.group
-        unused = pattern >> skip
+        # XLA would give even a shift by 0 a loop of its own.
+        unused = pattern if isinstance(skip, int) and not skip else pattern >> skip
         return [unused >> j & 1 for j in range(count)]
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
