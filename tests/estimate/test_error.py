@@ -99,7 +99,7 @@ def test_new_values_seeds_labels_horizons_and_problems_compile_nothing():
         ({"rounds": 10.5}, "whole number"),
         ({"rounds": "100"}, "must be a number"),
         ({"rounds": []}, "empty list"),
-        ({"rounds": range(10, 2511)}, "10,004 rows"),
+        ({"rounds": range(10, 25_011)}, "100,004 rows"),
         ({"rounds": range(10, 10**9)}, "at most 100,000 rows"),
         ({"trials": 0}, "trials must be from 1"),
         ({"trials": 10**12 + 1}, "to 1,000,000,000,000"),
