@@ -6,6 +6,7 @@ settings are then put back. If the user has given JAX a cache folder, that is us
 
 import shutil
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,12 +15,13 @@ import jax
 import platformdirs
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
-MOST_BYTES = 2**28
-"""Room for several hundred programs. JAX drops those that were used longest ago."""
+MOST_BYTES = 2**26
+"""Room for several hundred programs, and quick to check. JAX drops those that were used longest ago."""
 
 _FOLDER, _LEAST_SECONDS = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
 # By default JAX keeps only what took this long to compile, and a study is often several programs that each take less.
 _JAXS_LEAST_SECONDS = 1
+_CHECKSUM = ".crc"
 
 
 class _Cache:
@@ -28,18 +30,21 @@ class _Cache:
     def __init__(self) -> None:
         self.lock, self.users = threading.Lock(), 0
         self.before: dict[str, object] = {}
-        self.has_failed = False
+        self.ours: dict[str, object] = {}
+        self.is_checked, self.has_failed = False, False
 
     @contextmanager
-    def switched_on(self) -> Iterator[str | None]:
+    def switched_on(self) -> Iterator[Path | None]:
         """Yields our folder, if that is the one in use."""
         with self.lock:
             if not self.users:
-                self._apply(self._settings())
+                self.ours = self._settings()
+                self.before = {name: jax.config.values[name] for name in self.ours}
+                _apply(self.ours)
             self.users += 1
-            folder = jax.config.values[_FOLDER] if _FOLDER in self.before else None
+            folder = self.ours.get(_FOLDER)
         try:
-            yield folder
+            yield None if folder is None else Path(str(folder))
         finally:
             with self.lock:
                 self.users -= 1
@@ -61,36 +66,66 @@ class _Cache:
             folder = platformdirs.user_cache_path("jaxbandit", appauthor=False) / "programs"
             # Whoever can write a program there can run code as this user.
             folder.mkdir(0o700, parents=True, exist_ok=True)
+            if not self.is_checked:
+                _drop_damaged(folder)
+                self.is_checked = True
             settings |= {_FOLDER: str(folder), "jax_raise_persistent_cache_errors": True}
             if now["jax_compilation_cache_max_size"] == -1:
                 settings["jax_compilation_cache_max_size"] = MOST_BYTES
         return settings
 
-    def _apply(self, settings: dict[str, object]) -> None:
-        self.before = {name: jax.config.values[name] for name in settings}
-        for name, value in settings.items():
-            jax.config.update(name, value)
-        if _FOLDER in settings:
-            reset_cache()
-
     def _restore(self) -> None:
-        self._apply(self.before)
-        self.before = {}
+        # After Ctrl-C, or on another thread, the user may have changed a setting in the meantime.
+        _apply({name: self.before[name] for name, value in self.ours.items() if jax.config.values[name] == value})
+        self.ours = {}
 
 
 _cache = _Cache()
 
 
 def with_cache(compile_program: Callable[[], object]) -> None:
-    """Call it with the cache on. If the cache fails, this process does without, and the next begins with it empty."""
+    """Call it with the cache on. If the cache fails, this process does without."""
     with _cache.switched_on() as folder:
         try:
             compile_program()
-        except Exception:
+        except Exception as error:
             if folder is None:
                 raise
             _cache.give_up()
             # A fault in the program itself is raised again here, and costs the cache nothing.
             compile_program()
-            # JAX would never replace a damaged entry.
-            shutil.rmtree(Path(folder), ignore_errors=True)
+            # JAX would never replace an entry that it cannot use. A cache that was only busy is sound.
+            if not isinstance(error, TimeoutError):
+                shutil.rmtree(folder, ignore_errors=True)
+        else:
+            if folder is not None:
+                _record_checksums(folder)
+
+
+def _apply(settings: dict[str, object]) -> None:
+    for name, value in settings.items():
+        jax.config.update(name, value)
+    if _FOLDER in settings:
+        reset_cache()
+
+
+def _record_checksums(folder: Path) -> None:
+    """Where JAX compresses with zstd it keeps no checksum, and would run damaged machine code."""
+    with suppress(OSError):  # Another process may be dropping entries.
+        for entry in folder.glob("*-cache"):
+            if not entry.with_suffix(_CHECKSUM).exists():
+                entry.with_suffix(_CHECKSUM).write_bytes(_checksum_of(entry))
+
+
+def _drop_damaged(folder: Path) -> None:
+    for recorded in folder.glob(f"*{_CHECKSUM}"):
+        entry = recorded.with_suffix("")
+        with suppress(FileNotFoundError):
+            if recorded.read_bytes() == _checksum_of(entry):
+                continue
+        entry.unlink(missing_ok=True)
+        recorded.unlink(missing_ok=True)
+
+
+def _checksum_of(entry: Path) -> bytes:
+    return zlib.crc32(entry.read_bytes()).to_bytes(4)

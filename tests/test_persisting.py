@@ -48,7 +48,15 @@ jax.jit(jax.numpy.sin)(1.0)
 
 for damage in (b"", entry.read_bytes()[:-9], entry.read_bytes()[:99] + b"?" + entry.read_bytes()[100:]):
     entry.write_bytes(damage)
-    assert [attempt(), attempt(), attempt()] == ["compiled", "compiled", "found"]
+    assert [attempt(), attempt()] == ["compiled", "found"]
+
+entry.write_bytes(b"")
+entry.with_suffix(".crc").unlink()
+assert [attempt(), attempt(), attempt()] == ["compiled", "compiled", "found"]
+
+persisting.with_cache(lambda: jax.config.update("jax_compilation_cache_max_size", 12345))
+assert jax.config.values["jax_compilation_cache_max_size"] == 12345
+jax.config.update("jax_compilation_cache_max_size", -1)
 
 persisting.MOST_BYTES = int(2.5 * entry.stat().st_size)
 assert [attempt(size) for size in (4, 5, 6)] == ["compiled"] * 3 and len(entries()) == 2

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import jaxbandit as jb
+from jaxbandit.estimate.measures import giving_up
 from tests.helpers import UNLIKELY, compilations
 
 LAST_DIGIT = [[0.4 - 1e-5, 0.6, 1e-5], [0.6 - 1e-5, 0.4, 1e-5]]
@@ -131,3 +132,18 @@ def test_near_ties_that_rounding_does_not_decide_still_run():
     assert error(jb.Problem(jb.Bernoulli([0.5, 0.5 - 1e-8]))) == pytest.approx(0.5, abs=4 * 0.005)
     # One draw of Beta(a, 1) exceeds one of Beta(b, 1) with probability a/(a + b).
     assert error(jb.Problem(jb.Beta([0.2, 0.1], [1, 1])), rounds=2) == pytest.approx(1 / 3, abs=4 * 0.0048)
+
+
+def test_a_users_index_compiles_nothing_for_each_rows_allowance():
+    class Own(jb.MUCB):
+        pass
+
+    def chances(seed):
+        return giving_up.chances(Own(), jb.catalog.random(3, seed=seed), np.array([100.0, 25.0]))
+
+    chances(0)
+    with compilations(or_traces=False) as seen:
+        found = chances(1)
+    assert not seen
+    built_in = giving_up.chances(jb.MUCB(), jb.catalog.random(3, seed=1), np.array([100.0, 25.0]))
+    np.testing.assert_allclose(found, built_in, rtol=1e-5)

@@ -4,6 +4,7 @@ It does so if some unlucky run of pulls leaves that arm's index below a rival's.
 each such run, and the likeliest one stands for them all.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -13,7 +14,6 @@ from jax import Array, lax
 from scipy import special
 
 from jaxbandit.compiling import compiled
-from jaxbandit.kernels.lanes import materialize
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.index import IndexMechanism, checked_index
 from jaxbandit.mechanisms.registry import is_built_in
@@ -60,10 +60,9 @@ def chances(policy: IndexMechanism, problem: Problem, rounds: Floats) -> Floats:
     usual = np.array([law.mean / law.scale for law in laws])
     inputs = jax.tree.map(np.float32, (policy, runs, usual, rounds))
     # A user's index may read globals, which a compiled copy would keep after they change.
-    if is_built_in(type(policy)):
-        exponents = compiled(_least_exponents, inputs, sides=sides)(*inputs)
-    else:
-        exponents = _least_exponents(*inputs, sides=sides)
+    indices = compiled(_indices, inputs, sides=sides) if is_built_in(type(policy)) else partial(_indices, sides=sides)
+    found = *indices(*inputs), inputs[1]
+    exponents = compiled(_least_exponents, found)(*found)
     return np.exp(-_MARGIN * np.asarray(exponents, np.float64))
 
 
@@ -74,17 +73,23 @@ def _unlucky(law: Law, arm: np.intp, worst: int) -> tuple[Floats, Floats]:
     return means, special.rel_entr(means, mean) + special.rel_entr(1 - means, 1 - mean)
 
 
-def _least_exponents(
+def _indices(
     policy: IndexMechanism, runs: _Runs, usual: Array, rounds: Array, *, sides: tuple[_Side, ...]
-) -> Array:
-    """[H, K]: for each rival, the least exponent among the runs that leave the best arm's index no higher than its."""
+) -> tuple[Array, Array]:
+    """The best arm's index after each unlucky run [H, _LENGTHS, pairs of means], and each arm's usual one [H, K]."""
     t, pulls = jnp.asarray(rounds)[:, None], jnp.asarray(runs.pulls)[..., None]
-    # Every pair of a mean reward and a mean cost lies along the last axis.
-    rewards, costs = jnp.repeat(runs.means[0], _MEANS), jnp.tile(runs.means[1], _MEANS)
-    rates = jnp.repeat(runs.rates[0], _MEANS) + jnp.tile(runs.rates[1], _MEANS)
-    unlucky = materialize(_lone_index(policy, pulls, rewards, costs, t[..., None], sides))
-    rivals = _lone_index(policy, t, usual[0], usual[1], t, sides)
+    unlucky = _lone_index(policy, pulls, *_every_pair(runs.means), t[..., None], sides)
+    return unlucky, _lone_index(policy, t, usual[0], usual[1], t, sides)
 
+
+def _every_pair(both: Floats) -> tuple[Array, Array]:
+    """From [2, _MEANS]: each of the reward's with each of the cost's."""
+    return jnp.repeat(both[0], _MEANS), jnp.tile(both[1], _MEANS)
+
+
+def _least_exponents(unlucky: Array, rivals: Array, runs: _Runs) -> Array:
+    """[H, K]: for each rival, the least exponent among the runs that leave the best arm's index no higher than its."""
+    pulls, rates = jnp.asarray(runs.pulls)[..., None], jnp.add(*_every_pair(runs.rates))
     # Integers reduce faster, and these floats are in the same order as their bits.
     exponents, never = jnp.maximum(pulls * rates, 0).view(jnp.int32), np.float32(np.inf).view(np.int32)
 

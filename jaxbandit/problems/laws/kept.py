@@ -11,7 +11,7 @@ import jax
 
 from jaxbandit.problems.laws.sampler import Sampler
 
-# The newest sampler is kept whatever its size. This is room for 3,000 Bernoulli problems of ten arms.
+# Room for 3,000 Bernoulli problems of ten arms. The newest two samplers, a reward's and a cost's, are kept anyway.
 _MOST_BYTES = 2**26
 
 Key = tuple[weakref.ref[object], ...]
@@ -32,7 +32,7 @@ def kept_sampler(laws: Sequence[object], build: Callable[[], Sampler]) -> Sample
     size = sum(getattr(table, "nbytes", 0) for table in jax.tree.leaves(sampler))
     with _lock:
         _drop(key)
-        while _samplers and _bytes + size > _MOST_BYTES:
+        while len(_samplers) > 1 and _bytes + size > _MOST_BYTES:
             _drop(next(iter(_samplers)))
         _samplers[key], _bytes = (sampler, size), _bytes + size
     return sampler
