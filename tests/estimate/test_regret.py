@@ -35,10 +35,13 @@ def test_a_regret_that_never_varies_has_no_stderr():
 def test_chunks_and_new_values_change_and_compile_nothing():
     expected = jb.regret(TINY, jb.MUCB(alpha=[0.1, 1]), budget=[5, 60], trials=33, workers=1)
     assert jb.regret(TINY, jb.MUCB(alpha=[0.1, 1]), budget=[5, 60], trials=33, chunk_size=4).records == expected.records
-    problems = {seed: jb.catalog.random(3, seed=seed) for seed in range(3)}
-    with compilations() as seen:
-        result = jb.regret(problems, jb.MUCB(alpha=[0.2, 3]), budget=[1, 70], trials=33, workers=1, seed=5)
-    assert not seen and (result.table.low >= 0).all()
+    # Problems that share a tile have a program of their own.
+    earlier, problems = ({seed: jb.catalog.random(3, seed=seed) for seed in seeds} for seeds in ([3, 4, 5], [0, 1, 2]))
+    jb.regret(earlier, jb.MUCB(alpha=[0.1, 1]), budget=[5, 60], trials=33, workers=1)
+    for study in (problems[0], problems):
+        with compilations() as seen:
+            result = jb.regret(study, jb.MUCB(alpha=[0.2, 3]), budget=[1, 70], trials=33, workers=1, seed=5)
+        assert not seen and (result.table.low >= 0).all()
 
 
 FREE = jb.Problem(jb.Bernoulli([0.5, 0.5]), jb.Bernoulli([0.5, 0]), names=["paid", "organic"])

@@ -161,7 +161,7 @@ def test_an_index_of_the_wrong_shape_is_explained():
         (lambda: jb.RCB(eta=[]), "empty list"),
         (lambda: jb.RCB(eta=1, alpha=1), "not both"),
         (lambda: jb.RCB(4), "positional"),
-        (lambda: Optimist(c=range(101), d=range(100)).grid(), "10,100 points"),
+        (lambda: Optimist(c=range(1001), d=range(100)).grid(), "100,100 points"),
     ],
 )
 def test_bad_hyperparameters_are_named(make, words):
