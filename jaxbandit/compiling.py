@@ -5,6 +5,7 @@ and Linux ends a process that has 65,530. So each program gets a function of its
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -57,15 +58,17 @@ def _jitted(
     jitted = jax.jit(
         partial(function, **dict(statics)), donate_argnames=donate, keep_unused=True, compiler_options=dict(options)
     )
-    lock, ready = threading.Lock(), set[Hashable]()  # the devices for which it has been compiled
+    # It is compiled once for each device, and for several side by side.
+    locks, ready = defaultdict[Hashable, threading.Lock](threading.Lock), set[Hashable]()
 
     def call(*arguments: PyTree) -> Output:
         first = jax.tree.leaves(arguments)[0]
         device = first.sharding if isinstance(first, jax.Array) and not isinstance(first, jax.core.Tracer) else None
         if device not in ready and not _is_traced(arguments):
-            with lock:
-                _compile(jitted.lower(*arguments))
-                ready.add(device)
+            with locks[device]:
+                if device not in ready:
+                    _compile(jitted.lower(*arguments))
+                    ready.add(device)
         return jitted(*arguments)
 
     return call

@@ -40,7 +40,7 @@ class _Cache:
             if not self.users:
                 self.ours = self._settings()
                 self.before = {name: jax.config.values[name] for name in self.ours}
-                _apply(self.ours)
+                self._apply(self.ours)
             self.users += 1
             folder = self.ours.get(_FOLDER)
         try:
@@ -76,8 +76,15 @@ class _Cache:
 
     def _restore(self) -> None:
         # After Ctrl-C, or on another thread, the user may have changed a setting in the meantime.
-        _apply({name: self.before[name] for name, value in self.ours.items() if jax.config.values[name] == value})
+        now = jax.config.values
+        self._apply({name: self.before[name] for name, value in self.ours.items() if now[name] == value})
         self.ours = {}
+
+    def _apply(self, settings: dict[str, object]) -> None:
+        for name, value in settings.items():
+            jax.config.update(name, value)
+        if _FOLDER in self.ours:
+            reset_cache()
 
 
 _cache = _Cache()
@@ -100,13 +107,6 @@ def with_cache(compile_program: Callable[[], object]) -> None:
         else:
             if folder is not None:
                 _record_checksums(folder)
-
-
-def _apply(settings: dict[str, object]) -> None:
-    for name, value in settings.items():
-        jax.config.update(name, value)
-    if _FOLDER in settings:
-        reset_cache()
 
 
 def _record_checksums(folder: Path) -> None:
