@@ -38,6 +38,7 @@ class Structure(Enum):
 _DESCRIBES = {
     "step_structure": {"step", "attempt", "after_pull", "is_tested"},
     "tests_itself": {"step", "is_tested"},
+    "keeps_batch": {"init"},
     "eliminates": {"schedule", "init", "is_active", "end_phase"},
     "skips_empty_phases": {"end_phase"},
     "is_blind": {"step", "is_active", "end_phase"},
