@@ -45,7 +45,8 @@ lazy from jaxbandit.mechanisms.budgeted.ucb_sc import UCBSC as UCBSC
 lazy from jaxbandit.mechanisms.index import IndexMechanism as IndexMechanism
 lazy from jaxbandit.mechanisms.stats import Stats as Stats
 lazy from jaxbandit.mechanisms.stats import Task as Task
-lazy from jaxbandit.planning.rounds_needed import rounds_needed as rounds_needed
+lazy from jaxbandit.planning.needed import budget_needed as budget_needed
+lazy from jaxbandit.planning.needed import rounds_needed as rounds_needed
 lazy from jaxbandit.planning.tune import tune as tune
 lazy from jaxbandit.problems import catalog as catalog
 lazy from jaxbandit.problems.laws import Bernoulli as Bernoulli

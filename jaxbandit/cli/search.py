@@ -12,7 +12,7 @@ from jaxbandit.cli.groups import Output, Source
 from jaxbandit.results.text import Record, Records, aligned
 lazy from jaxbandit.cli import parse, show
 lazy from jaxbandit.cli.horizons import horizons
-lazy from jaxbandit.planning.rounds_needed import Needed
+lazy from jaxbandit.planning.needed import RoundsNeeded
 
 
 def tune(
@@ -98,7 +98,9 @@ def plan(
                     progress=progress,
                 )
                 found = {
-                    key: value for key, value in asdict(needed).items() if source.log or not key.startswith("resampled")
+                    key: value
+                    for key, value in asdict(needed).items()
+                    if key != "tried" and (source.log or not key.startswith("resampled"))
                 }
                 title = point.label or repr(point).removesuffix("()")
                 records.append(({} if name is None else {"problem": name}) | {"mechanism": title} | found)
@@ -110,7 +112,7 @@ def plan(
             show.write(records, form)
 
 
-def _in_brief(title: str, needed: Needed) -> str:
+def _in_brief(title: str, needed: RoundsNeeded) -> str:
     """What is said of a mechanism as soon as its search ends. The table has to wait for the others."""
     if needed.rounds is None:
         return f"{title}: {needed.note}"

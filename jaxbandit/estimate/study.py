@@ -144,16 +144,6 @@ def plan_study(
     return study
 
 
-def joined(studies: list[Study]) -> Study:
-    """The rows of several studies in turn. They have the same kind of horizon, and no baseline."""
-    whole = studies[0]._replace(rows=[], jobs=[], places=[])
-    for study in studies:
-        whole.places.extend(place._replace(job=len(whole.jobs) + place.job) for place in study.places)
-        whole.rows.extend(study.rows)
-        whole.jobs.extend(study.jobs)
-    return whole
-
-
 def _horizons(
     names: list[str | None], rounds: Horizons | None, budget: Horizons | None
 ) -> tuple[str, dict[str | None, list[float]]]:

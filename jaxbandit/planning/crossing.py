@@ -2,6 +2,8 @@
 
 The error need not fall steadily. It can start low and rise, while a rare outcome that would mislead the mechanism
 has not had time to turn up; and where one draw can decide, it falls in the teeth of a saw.
+
+A horizon here is a whole number of the units of the curve's axis: rounds, or small amounts of money.
 """
 
 import math
@@ -27,14 +29,16 @@ _SAW_POINTS = 12
 _GOLDEN = 0.618034
 # Up to this many sweeps over the arms, the error is a staircase and cannot be interpolated.
 _FEW_SWEEPS = 20
+# Even there, horizons this close are as good as neighbours. A budget may have thousands of units in one sweep.
+_ADJACENT = 1.002
 # About so many pulls of an arm give a rare, large draw its chance to mislead a trial.
 _USUAL_PULLS = 1000
 
 
 class Crossing(NamedTuple):
-    """`rounds` is None if the target was not reached, and `high` if the error was never surely under it."""
+    """`horizon` is None if the target was not reached, and `high` if the error was never surely under it."""
 
-    rounds: int | None
+    horizon: int | None
     low: int | None
     high: int | None
     note: str = ""
@@ -43,75 +47,98 @@ class Crossing(NamedTuple):
 @dataclass
 class Search:
     curve: Curve
+    least: int
     most: int
     impatient: bool  # whether to give up where even a rough try is slow
 
     def __post_init__(self) -> None:
-        self.target, self.arms = self.curve.target, self.curve.problem.arms
-        self.least = self.curve.mechanism.least_rounds(self.arms)
+        self.target, self.sweep, self.in_words = self.curve.target, self.curve.axis.sweep, self.curve.axis.in_words
         while self.least < self.most and not self.curve.can_resolve(self.least):
             self.least = min(2 * self.least, self.most)
         self.note = ""
 
-    def rough(self) -> Crossing:
-        """The crossing to within about a seventh, by doubling the rounds and then bisecting."""
-        short = long = self.least
+    def rough(self, start: int = 0) -> Crossing:
+        """The crossing to within about a seventh, by doubling and then bisecting. An earlier one counts as `start`."""
+        short = long = max(start, self.least)
         while True:
             while not self._is_enough(long):
                 if not self._may_try(min(2 * long, self.most), after=long):
                     return self._not_reached(long)
                 short, long = long, min(2 * long, self.most)
-            settled = 2 * self._outweighing_rounds()
-            if (relapse := self._walk(long, settled, _ROUGH_EFFORT, least_step=1.2)) is None:
-                if self.most < settled:
-                    self.note = f"a rare draw could raise the error again after {self.most:,} rounds, the most tried"
+            if (relapse := self._relapse(long)) is None:
                 break
             short = long = relapse
-        while long > max(_NEAR * short, short + 1):
-            middle = round(math.sqrt(short * long))
-            short, long = (short, middle) if self._is_enough(middle) else (middle, long)
-        return Crossing(long, short, None)
+        return Crossing(self._bisect(short, long), None, None)
+
+    def stays_low_from(self, horizon: int) -> bool:
+        return self._is_enough(horizon) and self._relapse(horizon) is None
+
+    def earliest(self, known: int) -> int:
+        """The rough crossing if it is clearly before `known`, or else `known`. The first step back is a short one."""
+        long, short = known, math.floor(known / _NEAR)
+        while long > self.least and self._is_enough(short := max(short, self.least)):
+            long, short = short, short // 2
+        return known if long == known else self._bisect(max(short, self.least), long)
+
+    def glance(self, horizon: int) -> Point:
+        return self.curve.at(horizon, _GLANCE_TRIALS * self.target)
 
     def fine(self, precision: float) -> Crossing:
         """The crossing, with the error near the answer measured to a relative `precision`."""
         rough = self.rough()
-        if rough.rounds is None:
+        if rough.horizon is None:
             return rough
         fine = max((WIDTH_OF_95 / 2 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
-        medium, start = max(fine / 4, _ROUGH_EFFORT), rough.rounds
+        medium, start = max(fine / 4, _ROUGH_EFFORT), rough.horizon
         while relapse := self._walk(start, 2 * start, medium, least_step=1.04):
             start = relapse
         self._sharpen(medium, medium)
         clear_of_teeth = self._scan_teeth(medium, precision)
         self._sharpen(medium, fine)
-        low, rounds, high = self._crossing("low"), self._crossing("error"), self._crossing("high")
-        if rounds is None:
-            return self._not_reached(self.curve.points[-1].rounds)
+        low, horizon, high = self._crossing("low"), self._crossing("error"), self._crossing("high")
+        if horizon is None:
+            return self._not_reached(self.curve.points[-1].horizon)
         if clear_of_teeth and (surely_above := self._around("low")[0]):
-            low = surely_above.rounds  # A tooth may end just after it, so nothing can be interpolated.
+            low = surely_above.horizon  # A tooth may end just after it, so nothing can be interpolated.
         # An unfinished sweep over the arms may help or harm, so each end of the interval allows for one.
-        low, high = low and max(self.least, low - self.arms), high and max(high, clear_of_teeth) + self.arms
-        used = [point for point in self.curve.points if point.rounds >= rounds / _NEAR]
-        if any(point.hurried and point.rounds <= rounds * _NEAR for point in used):
+        low, high = low and max(self.least, low - self.sweep), high and max(high, clear_of_teeth) + self.sweep
+        used = [point for point in self.curve.points if point.horizon >= horizon / _NEAR]
+        if any(point.hurried and point.horizon <= horizon * _NEAR for point in used):
             self.note = self.note or "the interval is wider than asked, to save time"
         if not all(point.reliable for point in used):
             self.note = "uncertain: the importance weights could not be trusted"
-        return Crossing(rounds, low, high, self.note)
+        return Crossing(horizon, low, high, self.note)
 
-    def _may_try(self, rounds: int, after: int) -> bool:
-        return rounds > after and not (self.impatient and self.curve.affordable(rounds) < FEWEST_TRIALS)
+    def _may_try(self, horizon: int, after: int) -> bool:
+        return horizon > after and not (self.impatient and self.curve.affordable(horizon) < FEWEST_TRIALS)
 
-    def _is_enough(self, rounds: int) -> bool:
-        # A glance will do where the error is far too high.
-        glance = self.curve.at(rounds, _GLANCE_TRIALS * self.target)
-        return glance.low <= self.target and self.curve.at(rounds, _ROUGH_EFFORT).error <= self.target
+    def _is_enough(self, horizon: int) -> bool:
+        glance = self.glance(horizon)
+        is_unclear = glance.low <= self.target <= glance.high
+        return (self.curve.at(horizon, _ROUGH_EFFORT) if is_unclear else glance).error <= self.target
 
-    def _not_reached(self, rounds: int) -> Crossing:
-        error = self.curve.at(rounds, FEWEST_TRIALS * self.target).error
-        return Crossing(None, rounds, None, f"not reached: the error is still {error:.2g} at {rounds:,} rounds")
+    def _bisect(self, short: int, long: int) -> int:
+        """Between a horizon that is too short and one that is enough: one that is enough, with little to spare."""
+        while long > max(_NEAR * short, short + 1):
+            middle = round(math.sqrt(short * long))
+            short, long = (short, middle) if self._is_enough(middle) else (middle, long)
+        return long
 
-    def _outweighing_rounds(self) -> float:
-        """The rounds in which the best arm's lead grows by as much as one draw can take off it, if arms take turns."""
+    def _relapse(self, start: int) -> int | None:
+        """A later horizon at which the error is above the target again, among those where one draw could decide."""
+        if start >= (settled := 2 * self._outweighing_horizon()):
+            return None
+        relapse = self._walk(start, settled, _ROUGH_EFFORT, least_step=1.2)
+        if relapse is None and self.most < settled:
+            self.note = f"a rare draw could raise the error again after {self.in_words(self.most)}, the most tried"
+        return relapse
+
+    def _not_reached(self, horizon: int) -> Crossing:
+        error = self.curve.at(horizon, FEWEST_TRIALS * self.target).error
+        return Crossing(None, horizon, None, f"not reached: the error is still {error:.2g} at {self.in_words(horizon)}")
+
+    def _outweighing_horizon(self) -> float:
+        """The horizon in which the best arm's lead grows by as much as one draw can take off it, if arms take turns."""
         problem = self.curve.problem
         reward, cost, best = problem.reward, problem.cost, problem.ratios.argmax()
         wrong = ~problem.correct(self.curve.measure.tolerance)
@@ -128,43 +155,43 @@ class Search:
             # By Chebyshev's inequality, draws that large may be too rare to matter before then.
             variance = problem.ratio_variances(problem.ratios[best], problem.stake)
             pulls = np.fmin(swing / problem.losses, (variance + variance[best]) / problem.losses**2 / self.target)
-        return self.arms * float(pulls[wrong].max(initial=0))
+        return self.sweep * float(pulls[wrong].max(initial=0))
 
     def _walk(self, start: int, end: float, effort: float, least_step: float) -> int | None:
         """The first horizon after `start`, on the way to `end`, at which the error is above the target again. The
         nearer the error is to the target, the shorter the steps."""
         point = self._look(start, effort)
-        while point.rounds < min(end, self.most):
+        while point.horizon < min(end, self.most):
             distance = max(self.target / point.high, point.low / self.target) if point.reliable else math.inf
-            rounds = min(math.ceil(point.rounds * np.clip(distance**0.25, least_step, 2)), self.most)
-            if not (self._may_try(rounds, after=point.rounds) and self.curve.can_measure(rounds)):
-                self.note = f"it was too slow to check that the error stays low after {point.rounds:,} rounds"
+            horizon = min(math.ceil(point.horizon * np.clip(distance**0.25, least_step, 2)), self.most)
+            if not (self._may_try(horizon, after=point.horizon) and self.curve.can_measure(horizon)):
+                self.note = f"it was too slow to check that the error stays low after {self.in_words(point.horizon)}"
                 return None
-            if (point := self._look(rounds, effort)).error > self.target:
-                return rounds
+            if (point := self._look(horizon, effort)).error > self.target:
+                return horizon
         return None
 
-    def _look(self, rounds: int, effort: float) -> Point:
+    def _look(self, horizon: int, effort: float) -> Point:
         """The error at a horizon: roughly, and then with the full `effort` if it may be near the target."""
-        point = self.curve.at(rounds, _ROUGH_EFFORT)
+        point = self.curve.at(horizon, _ROUGH_EFFORT)
         is_near = point.high > self.target / 2 and point.low < 2 * self.target
-        return self.curve.at(rounds, effort) if is_near and point.reliable else point
+        return self.curve.at(horizon, effort) if is_near and point.reliable else point
 
     def _scan_teeth(self, effort: float, precision: float) -> int:
         """Where the tips of the error's teeth fall under the target, or 0 if it has none that matter."""
         centre = self._crossing("error")
-        # A tooth is one draw's worth of evidence, which it takes this many rounds to make up for.
-        if centre is None or (reach := min(self._outweighing_rounds(), centre / 2)) < precision * centre:
+        # A tooth is one draw's worth of evidence, which it takes this long to make up for.
+        if centre is None or (reach := min(self._outweighing_horizon(), centre / 2)) < precision * centre:
             return 0
         for share in np.arange(1, _SAW_POINTS + 1) * _GOLDEN % 1:
             self._look(min(round(centre + share * reach), self.most), effort)
-        near = [one for one in self.curve.points if one.rounds >= centre and one.effort >= effort and one.low > 0]
+        near = [one for one in self.curve.points if one.horizon >= centre and one.effort >= effort and one.low > 0]
         if len(near) < 4:
             return 0
-        rounds = np.array([point.rounds for point in near])
+        horizon = np.array([point.horizon for point in near])
         low, error, high = np.log([(point.low, point.error, point.high) for point in near]).T - math.log(self.target)
-        slope, intercept = np.polyfit(rounds, error, 1)
-        jagged_variance = np.var(error - slope * rounds, ddof=2) - np.mean(((high - low) / WIDTH_OF_95) ** 2)
+        slope, intercept = np.polyfit(horizon, error, 1)
+        jagged_variance = np.var(error - slope * horizon, ddof=2) - np.mean(((high - low) / WIDTH_OF_95) ** 2)
         if jagged_variance <= 0:
             return 0
         # The tips of a saw lie about two standard deviations above its middle.
@@ -181,13 +208,13 @@ class Search:
         for column in ("error", "low", "high"):
             before, after = self._around(column)
             if before and after:
-                widest = before.rounds * (1 if after.rounds < _FEW_SWEEPS * self.arms else _NEAR)
-                if after.rounds > max(widest, before.rounds + 1):
-                    return (before.rounds + after.rounds) // 2, medium
+                widest = before.horizon * (_ADJACENT if after.horizon < _FEW_SWEEPS * self.sweep else _NEAR)
+                if after.horizon > max(widest, before.horizon + 1):
+                    return (before.horizon + after.horizon) // 2, medium
             for point in filter(None, (before, after)):
                 matters = column == "error" or point.low < self.target < point.high
                 if matters and point.effort < fine and not point.hurried:
-                    return point.rounds, medium if point.effort < medium else fine
+                    return point.horizon, medium if point.effort < medium else fine
         return None
 
     def _around(self, column: Column) -> tuple[Point | None, Point | None]:
@@ -204,9 +231,9 @@ class Search:
         """Where a column last falls to the target. Between two points, its log is taken to be straight."""
         before, after = self._around(column)
         if before is None or after is None:
-            return after and after.rounds
+            return after and after.horizon
         above, below = getattr(before, column), getattr(after, column)
         if below == 0:
-            return before.rounds if column == "low" else after.rounds
+            return before.horizon if column == "low" else after.horizon
         share = math.log(above / self.target) / math.log(above / below)
-        return math.ceil(before.rounds + share * (after.rounds - before.rounds))
+        return math.ceil(before.horizon + share * (after.horizon - before.horizon))

@@ -1,43 +1,49 @@
-"""The rough answers for other logs that the same arms might have given, searched for side by side."""
+"""How far the answer moves over other logs that the same arms might have given.
+
+Only the least and the most are wanted. So each log is tried at the log's own answer, and then searched only if it would
+widen the range so far, which few do.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxbandit.planning.crossing import Search
-from jaxbandit.planning.curve import Curve, Try, Unmeasured, run_tries
+from jaxbandit.planning.curve import Curve
 
 
-def rounds_on_resampled(curve: Curve, count: int, most: int) -> list[int | None]:
-    """One answer for each of `count` logs, in no particular order. None stands for a log that has none."""
-    rng, answers = np.random.default_rng(curve.settings.seed), list[int | None]()
-    searches = [search for _ in range(count) if (search := _search_on_resampled(curve, rng, most))]
-    while searches:
-        # A search remembers nothing but its curve. So it can start again each time, and go on to its next try.
-        waiting: list[tuple[Search, Try]] = []
-        for search in searches:
-            try:
-                answers.append(search.rough().rounds)
-            except Unmeasured as wanted:
-                waiting.append((search, wanted.args[0]))
-            except ValueError:
-                continue
-        searches = [search for search, _ in waiting]
-        try:
-            run_tries([wanted for _, wanted in waiting])
-        except ValueError:
-            # Each goes on alone, so that a log on which the mechanism fails costs only its own answer.
-            for search in searches:
-                search.curve.waits = False
-    return answers + [None] * (count - len(answers))
+class Spread(NamedTuple):
+    """The rough horizons that the logs with an answer need, in the units of the axis."""
+
+    least: int
+    most: int
+    unanswered: int  # how many logs tie, or need more than the search could try
 
 
-def _search_on_resampled(curve: Curve, rng: np.random.Generator, most: int) -> Search | None:
+def spread_over_resampled(curve: Curve, answer: int, count: int, shortest: int, furthest: int) -> Spread:
+    rng, by_error = np.random.default_rng(curve.settings.seed), list[tuple[float, Search]]()
     # A copy can be refused where the log itself was not, as when it has lost all of an arm's costs.
-    with suppress(ValueError):
-        log = curve.problem.resampled(rng)
-        # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
-        if curve.measure.tolerance or log.correct().sum() <= curve.problem.correct().sum():
-            return Search(replace(curve, problem=log, waits=True), most, impatient=True)
-    return None
+    for _ in range(count):
+        with suppress(ValueError):
+            log = curve.problem.resampled(rng)
+            # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
+            if curve.measure.tolerance or log.correct().sum() <= curve.problem.correct().sum():
+                search = Search(replace(curve, problem=log), shortest, furthest, impatient=True)
+                by_error.append((search.glance(answer).error, search))
+    easiest_first = [search for _, search in sorted(by_error, key=lambda pair: pair[0])]
+    least, most, answered, easier = answer, answer, 0, list[Search]()
+    for search in reversed(easiest_first):
+        with suppress(ValueError):
+            if search.stays_low_from(answer):
+                easier.append(search)
+            elif (needed := search.rough(start=most).horizon) is None:
+                continue
+            else:
+                most = needed
+            answered += 1
+    for search in reversed(easier):
+        with suppress(ValueError):
+            least = search.earliest(least)
+    return Spread(least, most, count - answered)

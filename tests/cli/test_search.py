@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.planning.rounds_needed import Needed
+from jaxbandit.planning.needed import RoundsNeeded
 from tests.helpers import reference_problem
 
 TINY = "--reward-means .3,.6,.2 --cost-means .5,.4,.3 --format json"
@@ -36,7 +36,7 @@ def planned(cli, *answers):
 
 
 def needs(rounds, low, high, cost=1):
-    return Needed(rounds=rounds, low=low, high=high, mean_spend=rounds * cost, oracle=False)
+    return RoundsNeeded(rounds, low, high, rounds * cost, False, "", None, None, None)
 
 
 def test_plan_gives_each_answer_before_it_starts_on_the_next(cli, capsys):

@@ -1,19 +1,11 @@
 """`tune` and `rounds_needed`."""
 
 import bisect
-from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.estimate import plain
-from jaxbandit.estimate.measures.errors import Errors
-from jaxbandit.planning.crossing import Search
-from jaxbandit.planning.curve import Curve
-from jaxbandit.planning.resampling import rounds_on_resampled
-from jaxbandit.runtime.settings import Settings
 from tests.helpers import reference_problem, slow
 
 pytestmark = pytest.mark.optimised
@@ -119,15 +111,3 @@ def test_beta_laws_far_from_their_bound_or_piled_up_at_0_get_an_answer():
     needed = jb.rounds_needed(piled, jb.Uniform(), error=0.05, precision=0.1)
     found = jb.error_probability(piled, jb.Uniform(), rounds=[needed.low, needed.high], seed=1).table
     assert found.error[0] + 4 * found.stderr[0] > 0.05 > found.error[1] - 4 * found.stderr[1]
-
-
-def test_resampled_logs_that_are_searched_together_get_the_answers_that_they_get_alone():
-    log = jb.Problem.from_samples(["a", "b"] * 40, np.random.default_rng(0).random(80) * np.tile([1, 0.7], 40))
-    whole = Curve(log, jb.Uniform(), 0.1, Errors(0.95), replace(Settings.checked(1, 0), batch=672))
-    rng = np.random.default_rng(0)
-    alone = [Search(replace(whole, problem=log.resampled(rng)), 10_000, True).rough().rounds for _ in range(3)]
-    with mock.patch.object(plain, "estimate", wraps=plain.estimate) as estimate:
-        assert sorted(rounds_on_resampled(whole, 3, 10_000)) == sorted(alone) and len(set(alone)) > 1
-    assert len(estimate.call_args_list[0].args[0].rows) == 3
-    with mock.patch("jaxbandit.planning.resampling.run_tries", side_effect=ValueError):
-        assert sorted(rounds_on_resampled(whole, 3, 10_000)) == sorted(alone)

@@ -1,0 +1,145 @@
+"""The one search behind `rounds_needed` and `budget_needed`: its checks, its notes, and a log's own noise."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbandit import checks
+from jaxbandit.estimate.measures.errors import Errors
+from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
+from jaxbandit.planning.axis import Axis
+from jaxbandit.planning.crossing import Search
+from jaxbandit.planning.curve import Curve, study_at
+from jaxbandit.planning.resampling import spread_over_resampled
+from jaxbandit.problems import bootstrap
+from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
+from jaxbandit.runtime.settings import Settings
+
+# A resampled log may all but tie, so its search ends at this many times the log's own answer, or this many rounds.
+_FURTHEST, _FURTHEST_ROUNDS = 16, 10_000
+# A log's own noise commonly moves the answer by a factor of two. The coarser precision adds about 5% to that, and
+# needs a twenty-fifth of the trials.
+_PRECISION, _LOGS_PRECISION = 0.02, 0.1
+# Tiles come in this width, and two such chunks hold a rough try at the usual target with little to spare.
+_CHUNK = 672
+
+
+@dataclass(frozen=True)
+class Tried:
+    """The errors that a search measured on its way. Each array has an entry for each horizon, shortest first."""
+
+    mechanism: str
+    target: float
+    has_costs: bool
+    horizon: np.ndarray  # in rounds, or in money
+    error: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    mean_rounds: np.ndarray
+    mean_spend: np.ndarray
+
+    def at(self, horizon: float | None, column: np.ndarray) -> float | None:
+        return None if horizon is None else float(np.interp(horizon, self.horizon, column))
+
+
+class Found(NamedTuple):
+    """The horizons are in rounds, or in money."""
+
+    horizon: float | None
+    low: float | None
+    high: float | None
+    resampled_low: float | None
+    resampled_high: float | None
+    note: str
+    tried: Tried
+
+
+def has_costs(problem: Problem) -> bool:
+    """False if every pull costs 1, so that money would only be another word for rounds."""
+    return not ((problem.cost.mean == 1) & (problem.cost.largest == 1)).all()
+
+
+def can_search(problem: Problem, mechanism: Mechanism, kind: str) -> bool:
+    """Whether the mechanism accepts this kind of horizon on this problem."""
+    try:
+        axis = Axis.of(problem, kind)
+        study_at(problem, mechanism, axis, _least(problem, mechanism, axis))
+    except ValueError, TypeError:
+        return False
+    return True
+
+
+def find(
+    problem: Problem,
+    mechanism: Mechanism,
+    kind: str,
+    error: float,
+    tolerance: float,
+    precision: float | None,
+    limit: float | None,
+    resamples: int,
+    settings: Settings,
+) -> Found:
+    """The horizon of this kind from which the error stays under the target. `limit` is the user's, if any."""
+    problem, mechanism = check_problem(problem), check_mechanism_type(mechanism)
+    is_log = bootstrap.row_counts(problem) is not None
+    if precision is None:
+        precision = _LOGS_PRECISION if is_log else _PRECISION
+    target, precision = checks.share("error", error, "0.05"), checks.share("precision", precision, "0.02")
+    measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
+    if mechanism.swept:
+        raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")
+    axis = Axis.of(problem, kind)
+    _check_kind(problem, mechanism, kind)
+    least = _least(problem, mechanism, axis)
+    most = axis.limit if limit is None else _checked_limit(axis, limit, least)
+    curve = Curve(problem, mechanism, axis, target, measure, replace(settings, batch=_CHUNK))
+    answer, low, high, note = Search(curve, least, most, impatient=limit is None).fine(precision)
+    notes, resampled_low, resampled_high = [note], None, None
+    if is_log:
+        notes.append(bootstrap.doubt(bootstrap.summary(problem, settings.seed)))
+    if is_log and resamples and answer is not None:
+        furthest = min(most, max(_FURTHEST * answer, _FURTHEST_ROUNDS * axis.sweep // problem.arms))
+        spread = spread_over_resampled(curve, answer, resamples, least, furthest)
+        resampled_low, resampled_high = spread.least, None if spread.unanswered else spread.most
+        if spread.unanswered:
+            too_much = "too many rounds" if kind == "rounds" else "too large a budget"
+            notes.append(f"{spread.unanswered} of {resamples} resampled logs tie, or need {too_much} to find")
+    amounts = (units and axis.amount(units) for units in (answer, low, high, resampled_low, resampled_high))
+    return Found._make((*amounts, "; ".join(note.removesuffix(".") for note in notes if note), _tried(curve)))
+
+
+def _least(problem: Problem, mechanism: Mechanism, axis: Axis) -> int:
+    """The fewest rounds that the mechanism can work with, or what they cost if the arms take turns."""
+    return math.ceil(mechanism.least_rounds(problem.arms) * axis.sweep / problem.arms)
+
+
+def _check_kind(problem: Problem, mechanism: Mechanism, kind: str) -> None:
+    other = "budget" if kind == "rounds" else "rounds"
+    if not can_search(problem, mechanism, kind) and can_search(problem, mechanism, other):
+        axis = Axis.of(problem, kind)
+        if _least(problem, mechanism, axis) > axis.limit:
+            raise ValueError(
+                f"the costs are so far apart that a budget for one pull of each arm would buy over "
+                f"{checks.MAX_ROUNDS:,} pulls of the cheapest; use rounds_needed"
+            )
+        also = "spend" if kind == "budget" else "rounds"
+        raise ValueError(f"{mechanism!r} plans by {other}, so use {other}_needed, which gives its mean {also} too")
+
+
+def _checked_limit(axis: Axis, limit: float, least: int) -> int:
+    if axis.kind == "rounds":
+        return checks.whole("max_rounds", limit, least, axis.limit)
+    if (most := axis.units_within(checks.positive("max_budget", limit))) < least:
+        raise ValueError(f"max_budget must be at least {axis.amount(least):g}, to try every arm, not {limit:g}")
+    return most
+
+
+def _tried(curve: Curve) -> Tried:
+    names = "error", "low", "high", "mean_rounds", "mean_spend"
+    columns = {name: np.array([getattr(point, name) for point in curve.points]) for name in names}
+    horizon = np.array([curve.axis.amount(point.horizon) for point in curve.points])
+    title = curve.mechanism.label or repr(curve.mechanism).removesuffix("()")
+    return Tried(title, curve.target, has_costs(curve.problem), horizon, **columns)
