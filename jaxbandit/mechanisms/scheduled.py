@@ -21,13 +21,18 @@ class Phase(NamedTuple):
     kept: Array  # how many the next phase will pull, or 1 after the last
     most_dropped: int | None = None  # a bound on `live - kept` that is known while tracing, if the driver has one
 
+    @staticmethod
+    def of(live: Array, number: Array) -> Phase:
+        """From how many arms each phase pulls, with a 0 after the last."""
+        return Phase(number, live[number], jnp.maximum(live[number + 1], 1))
+
 
 class Schedule(NamedTuple):
     live: Array  # [P + 1]: how many arms each phase pulls, and 0 from the end of the schedule on
     lengths: Array  # [P]: how often it pulls each of them
 
     def phase(self, number: Array) -> Phase:
-        return Phase(number, self.live[number], jnp.maximum(self.live[number + 1], 1))
+        return Phase.of(self.live, number)
 
     def phases_over(self, pulls: Array) -> Array:
         """How many phases have ended after this many pulls."""

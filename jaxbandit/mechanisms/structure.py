@@ -21,6 +21,9 @@ class Structure(Enum):
     SCHEDULE = auto()
     """It pulls sets of arms for lengths fixed beforehand: a `ScheduledMechanism`."""
 
+    RATIONS = auto()
+    """Under a budget, it pulls sets of arms until each has spent a share fixed beforehand: a `RationedMechanism`."""
+
     BATCHES = auto()
     """It chooses an arm for a batch of pulls: a `BatchedMechanism`."""
 
@@ -41,6 +44,7 @@ _DESCRIBES = {
     "keeps_batch": {"init"},
     "eliminates": {"schedule", "init", "is_active", "end_phase"},
     "skips_empty_phases": {"end_phase"},
+    "rations": {"schedule", "init", "is_active", "end_phase", "step", "after_pull", "recommend", "recommend_top"},
     "is_blind": {"step", "is_active", "end_phase"},
     "may_divide_roughly": {"index"},
     "cautious_index": {"step", "attempt", "observe_arm"},

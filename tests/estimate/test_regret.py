@@ -57,7 +57,7 @@ FREE = jb.Problem(jb.Bernoulli([0.5, 0.5]), jb.Bernoulli([0.5, 0]), names=["paid
         ({"budget": [1, 0]}, "budget must be positive"),
         ({"budget": np.inf}, "must be finite"),
         ({"budget": 3.1e8}, "buys 1.03e.09 pulls of arm 2"),
-        ({"mechanisms": jb.SuccessiveElimination()}, "plans by rounds"),
+        ({"mechanisms": jb.AdaptiveRCB()}, "plans by rounds"),
         ({"mechanisms": jb.RCB()}, "give alpha"),
         ({"mechanisms": jb.KUBE(), "budget": None, "rounds": 9}, "plans by budget"),
         ({"mechanisms": jb.EpsilonFirst(), "budget": None, "rounds": 9}, "plans by budget"),

@@ -10,9 +10,13 @@ from jaxbandit.kernels import choose, over_arms, ranks
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.best_arm.elimination import SuccessiveElimination
-from jaxbandit.mechanisms.scheduled import Phase, ScheduledMechanism
+from jaxbandit.mechanisms.rationed import RationedMechanism
+from jaxbandit.mechanisms.scheduled import Phase
 from jaxbandit.mechanisms.stats import Stats, Task
 from jaxbandit.problems.problem import Problem
+
+# An infinite ratio is lowered to this, so that it cannot tie with an arm that has been accepted.
+_BELOW_INFINITY = 1e38
 
 
 class State(NamedTuple):
@@ -21,7 +25,7 @@ class State(NamedTuple):
     places: Array  # [T]: how many are still open
 
 
-class SuccessiveAcceptsRejects(ScheduledMechanism):
+class SuccessiveAcceptsRejects(RationedMechanism):
     """Chooses the best `top` arms, settling one arm after each of elimination's phases.
 
     With m places open, it accepts the leader if its lead over rank m + 1 exceeds the last arm's deficit to rank m.
@@ -32,6 +36,7 @@ class SuccessiveAcceptsRejects(ScheduledMechanism):
     chooses_several = eliminates = True
     least_rounds = SuccessiveElimination.least_rounds
     schedule = SuccessiveElimination.schedule
+    rations = SuccessiveElimination.rations
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,7 +66,9 @@ class SuccessiveAcceptsRejects(ScheduledMechanism):
         return State(active & ~settled, accepted | settled & accepts, places - accepts)
 
     def recommend_top(self, state: State, stats: Stats, bits: Bits, top: int) -> Array:
-        return state.accepted | state.active & (state.places > 0)
+        # A budget may run out with several arms unsettled, and the best of those then fill the open places.
+        scores = jnp.where(state.accepted, jnp.inf, jnp.minimum(stats.standing, _BELOW_INFINITY))
+        return ranks.top_k_mask(scores, top, bits, among=state.accepted | state.active, most=top)
 
     def recommend(self, state: State, stats: Stats, bits: Bits) -> Array:
         return choose.last_of(self.recommend_top(state, stats, bits, 1))

@@ -9,18 +9,20 @@ from jax import Array
 
 from jaxbandit.kernels import choose, ranks
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.mechanisms.scheduled import Phase, ScheduledMechanism
+from jaxbandit.mechanisms.rationed import RationedMechanism
+from jaxbandit.mechanisms.scheduled import Phase
 from jaxbandit.mechanisms.stats import Stats, Task
 
 
-class SuccessiveElimination(ScheduledMechanism):
+class SuccessiveElimination(RationedMechanism):
     """Drops the arm with the worst ratio after each phase.
 
     There are K − 1 phases. By the end of phase k every survivor has
 
         n_k = ⌈(rounds − K) / (H(K)·(K + 1 − k))⌉ pulls,   where H(K) = 1/2 + Σ 1/i for i from 2 to K.
 
-    A few rounds may go unused.
+    A few rounds may go unused. Under a budget, as our own adaptation, every survivor has by then spent
+    budget / (H(K)·(K + 1 − k)).
 
     >>> SuccessiveElimination().schedule(Task(arms=3, rounds=100))
     [(3, 25), (2, 12)]
@@ -38,6 +40,10 @@ class SuccessiveElimination(ScheduledMechanism):
         totals = [0, *(-(-share // alive) for alive in survivors)]
         return [(alive, totals[k + 1] - totals[k]) for k, alive in enumerate(survivors)]
 
+    def rations(self, arms: int) -> list[tuple[int, float]]:
+        harmonic = float(_harmonic(arms))
+        return [(alive, 1 / (harmonic * alive)) for alive in range(arms, 1, -1)]
+
     def init(self, task: Task, bits: Bits) -> Array:
         return jnp.ones((task.arms, *bits.shape), bool)
 
@@ -49,7 +55,7 @@ class SuccessiveElimination(ScheduledMechanism):
         return alive & ~ranks.top_k_mask(-stats.ratio, phase.live - phase.kept, bits, alive, phase.most_dropped)
 
     def recommend(self, alive: Array, stats: Stats, bits: Bits) -> Array:
-        return choose.last_of(alive)
+        return choose.best(stats.standing, bits, among=alive)
 
 
 @cache
