@@ -47,6 +47,7 @@ lazy from jaxbandit.mechanisms.stats import Stats as Stats
 lazy from jaxbandit.mechanisms.stats import Task as Task
 lazy from jaxbandit.planning.needed import budget_needed as budget_needed
 lazy from jaxbandit.planning.needed import rounds_needed as rounds_needed
+lazy from jaxbandit.planning.plot import plot_needed as plot_needed
 lazy from jaxbandit.planning.tune import tune as tune
 lazy from jaxbandit.problems import catalog as catalog
 lazy from jaxbandit.problems.laws import Bernoulli as Bernoulli

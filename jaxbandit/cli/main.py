@@ -16,7 +16,8 @@ from jaxbandit.cli.groups import flattened
 from jaxbandit.cli.listing import listing
 from jaxbandit.cli.paper import paper
 from jaxbandit.cli.saved import show_saved
-from jaxbandit.cli.search import plan, tune
+from jaxbandit.cli.searches.plan import plan
+from jaxbandit.cli.searches.tune import tune
 from jaxbandit.results.text import printable
 
 # Typer's status for Ctrl-C, and the shell's.

@@ -1,7 +1,9 @@
 """`rounds_needed` and `budget_needed`: how long an experiment must be, and what it must spend."""
 
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, cast
+
+import numpy as np
 
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.planning.search import Tried, find
@@ -42,6 +44,19 @@ class BudgetNeeded:
     resampled_high: float | None
     """For a log: the least and the most budget over resampled logs. None at the top means too much to find."""
     tried: Tried = field(repr=False, compare=False)
+
+
+type Needed = RoundsNeeded | BudgetNeeded
+
+
+class Reach(NamedTuple):
+    """An answer with its interval and its range over resampled logs, all in one unit."""
+
+    answer: float | None
+    low: float | None
+    high: float | None
+    resampled_low: float | None
+    resampled_high: float | None
 
 
 def rounds_needed(
@@ -111,3 +126,29 @@ def budget_needed(
     return BudgetNeeded(
         budget, low, high, tried.at(budget, tried.mean_rounds), mechanism.oracle, note, least, most, tried
     )
+
+
+def in_money(needed: Needed) -> Reach:
+    """Rounds count as what they spend on average."""
+    if isinstance(needed, BudgetNeeded):
+        return _reach(needed)
+    return _converted(_reach(needed), needed.tried, needed.tried.mean_spend)
+
+
+def in_rounds(needed: Needed) -> Reach:
+    """A budget counts as the rounds that it buys on average."""
+    if isinstance(needed, RoundsNeeded):
+        return _reach(needed)
+    return Reach._make(one and round(one) for one in _converted(_reach(needed), needed.tried, needed.tried.mean_rounds))
+
+
+def _reach(needed: Needed) -> Reach:
+    answer = needed.budget if isinstance(needed, BudgetNeeded) else needed.rounds
+    return Reach(answer, needed.low, needed.high, needed.resampled_low, needed.resampled_high)
+
+
+def _converted(reach: Reach, tried: Tried, means: np.ndarray) -> Reach:
+    """At the rate that holds at the answer, or else at the longest horizon that was tried."""
+    anchor = reach.answer or float(tried.horizon[-1])
+    mean = float(np.interp(anchor, tried.horizon, means))
+    return Reach._make(one and mean * (one / anchor) for one in reach)

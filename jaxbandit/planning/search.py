@@ -31,6 +31,7 @@ class Tried:
     """The errors that a search measured on its way. Each array has an entry for each horizon, shortest first."""
 
     mechanism: str
+    kind: str  # of horizon
     target: float
     has_costs: bool
     horizon: np.ndarray  # in rounds, or in money
@@ -142,4 +143,4 @@ def _tried(curve: Curve) -> Tried:
     columns = {name: np.array([getattr(point, name) for point in curve.points]) for name in names}
     horizon = np.array([curve.axis.amount(point.horizon) for point in curve.points])
     title = curve.mechanism.label or repr(curve.mechanism).removesuffix("()")
-    return Tried(title, curve.target, has_costs(curve.problem), horizon, **columns)
+    return Tried(title, curve.axis.kind, curve.target, has_costs(curve.problem), horizon, **columns)

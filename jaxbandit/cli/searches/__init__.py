@@ -1,0 +1,1 @@
+"""The commands that search over many studies: `tune` and `plan`."""
