@@ -36,6 +36,12 @@ class Mechanism(Hyperparameters):
     needs_0_to_1: ClassVar[bool] = False
     """True if its rule holds only for rewards and costs from 0 to 1, so that it must refuse other laws."""
 
+    is_unit_free: ClassVar[bool] = False
+    """True if its rule is the same in any units and its state holds no amounts, so that a live agent may rescale."""
+
+    draws_from_posterior: ClassVar[bool] = False
+    """True if it explores by random draws from its beliefs, so that a live agent splits a batch by their chances."""
+
     @property
     def oracle(self) -> bool:
         """True if `prepare` reads from the problem what a real experiment would not know."""

@@ -40,7 +40,7 @@ class BatchedMechanism(Mechanism):
     A trial that stops when it is sure is tested before each batch, and `choose_batch` gets the `task.verdict`.
     """
 
-    anytime = tests_itself = True
+    anytime = tests_itself = is_unit_free = True
 
     keeps_batch: ClassVar[bool] = True
     """Whether its state under a budget is a `Batch`. With an `init` of its own, its batches follow the pulls alone."""
@@ -62,11 +62,18 @@ class BatchedMechanism(Mechanism):
         if isinstance(state, Batch):
             batch = where_any(pulls >= state.end, lambda: next_batch(self, stats, bits, task), state)
             return batch, batch.arm
-        begins = (pulls <= WARM_UP * task.arms) | is_on_grid(pulls, self.decisions(task))
+        begins = (pulls <= WARM_UP * task.arms) | is_on_grid(pulls, self.decisions(task)) | (stats.last_arm < 0)
         return where_any(begins, lambda: begin_batch(self, state, stats, bits, task), (state, stats.last_arm))
 
     def step_structure(self, problem: Problem, task: Task) -> Structure | None:
         return Structure.BATCHES if task.budget is None or declares(self, "keeps_batch") else Structure.PLAIN
+
+
+def interrupted(state: PyTree, last_arm: Array) -> tuple[PyTree, Array]:
+    """For a live agent: the state and the last arm with which the next step begins a new batch."""
+    if isinstance(state, Batch):
+        return state._replace(end=0 * state.end), last_arm
+    return state, 0 * last_arm + choose.NO_ARM
 
 
 def next_batch(mechanism: BatchedMechanism, stats: Stats, bits: Bits, task: Task) -> Batch:

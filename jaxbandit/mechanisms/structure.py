@@ -47,6 +47,8 @@ _DESCRIBES = {
     "rations": {"schedule", "init", "is_active", "end_phase", "step", "after_pull", "recommend", "recommend_top"},
     "is_blind": {"step", "is_active", "end_phase"},
     "may_divide_roughly": {"index"},
+    "is_unit_free": {"init", "init_arm", "step", "index"},
+    "draws_from_posterior": {"step"},
     "cautious_index": {"step", "attempt", "observe_arm"},
 }
 

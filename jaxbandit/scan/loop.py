@@ -107,10 +107,16 @@ class Loop:
         return status if self.stopping.sureness is None else jnp.where(wanted == choose.SURE, SURE, status)
 
     def pull(self, trial: TrialState, is_pulled: Array) -> tuple[TrialState, Pull]:
-        """Draw a sample of `last_arm`, add it to the sums, and show it to the mechanism."""
-        arm = trial.last_arm
-        own = materialize(take(trial.sums, arm))
-        ((reward, cost),) = self.environment.draw(own, self.bits, arm, 1)
+        """Draw a sample of `last_arm`, and `record` it."""
+        own = materialize(take(trial.sums, trial.last_arm))
+        (sample,) = self.environment.draw(own, self.bits, trial.last_arm, 1)
+        return self.record(trial, own, sample, is_pulled)
+
+    def record(
+        self, trial: TrialState, own: SufficientStats, sample: Sample, is_pulled: Array
+    ) -> tuple[TrialState, Pull]:
+        """Add a sample of `last_arm` to that arm's `own` sums, and show it to the mechanism."""
+        arm, (reward, cost) = trial.last_arm, sample
         added = self.add(own, reward, cost), trial.clock.tick(cost)
         own, clock = materialize(tree_where(is_pulled, added, (own, trial.clock)))
         own, clock, reward, cost = launch_apart((own, clock, reward, cost))

@@ -30,6 +30,7 @@ class Behaviour(NamedTuple):
     reads_variances: bool
     reads_horizon: bool
     observes: bool  # whether `observe` changes the state
+    changes_state: bool  # whether any method does
     remembers: bool  # whether it keeps a memory of each arm
     strays: bool
     digest: str
@@ -82,9 +83,7 @@ def _probe(
         )
         last = mechanism.after_pull(fresh_containers(observed), stats, bits, task)
         named = mechanism.recommend(last, stats, bits) if top == 1 else mechanism.recommend_top(last, stats, bits, top)
-        found["observes"] = any(
-            new is not old for new, old in zip(*map(jax.tree.leaves, (observed, state)), strict=True)
-        )
+        found["observes"], found["changes_state"] = _is_changed(observed, state), _is_changed(last, first)
         found["strays"] = isinstance(mechanism, IndexMechanism) and mechanism.stray(stats.t, bits, arms) is not None
         memory = (
             mechanism.init_arm(),
@@ -114,3 +113,7 @@ def _probe(
         digest="" if token is None else hashlib.sha256(traced.lower().as_text().encode()).hexdigest(),
         **found,
     )
+
+
+def _is_changed(new: PyTree, old: PyTree) -> bool:
+    return any(one is not other for one, other in zip(jax.tree.leaves(new), jax.tree.leaves(old), strict=True))

@@ -94,7 +94,11 @@ class Budget(StoppingRule):
     @classmethod
     def of(cls, problem: Problem, horizon: Amount) -> Self:
         _check_budget(problem, horizon)
-        budget, cheapest = horizon / problem.cost.scale, problem.cost.mean.min() / problem.cost.scale
+        return cls.scaled(horizon / problem.cost.scale, problem.cost.mean.min() / problem.cost.scale)
+
+    @classmethod
+    def scaled(cls, budget: float, cheapest: float) -> Self:
+        """On the host, from the budget and the least mean cost of an arm, both in scaled units."""
         rounded = Compensated(leaf(budget, np.float32), leaf(float(np.float32(budget)) - budget, np.float32))
         return cls(leaf(ROUND_LIMIT, np.int32), rounded, leaf(min(budget * 2**-22, cheapest / 4), np.float32))
 

@@ -21,7 +21,7 @@ class RatioUCB(IndexMechanism):
     """
 
     rho: Real = 0.25
-    grows_with_t = True
+    grows_with_t = is_unit_free = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -46,7 +46,7 @@ class BudgetedThompson(Mechanism):
     """
 
     _model: Model = set_by_prepare(Model.BETA)
-    anytime = True
+    anytime = draws_from_posterior = True
 
     def unfit_for(self, problem: Problem) -> str | None:
         return self.unless_from_0_to_1("cost", problem.cost)

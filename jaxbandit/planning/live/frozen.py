@@ -1,0 +1,62 @@
+"""The means and variances that imagined pulls are given, while a batch is planned."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jax import Array
+
+from jaxbandit.mechanisms.batched import WARM_UP
+from jaxbandit.planning.live.experiment import Experiment
+from jaxbandit.planning.live.laws import Sides
+from jaxbandit.planning.live.ledger import COST, REWARD, Ledger, products
+from jaxbandit.pytree import leaf
+
+# An arm that has paid nothing is believed once a typical arm would have paid this many times: a chance of e^-5.
+_TELLING = 5
+# With no result at all, a value that can be 0 or 1 is as likely to be either.
+_EVEN_ODDS = 0.5
+
+
+class Frozen(NamedTuple):
+    """In scaled units."""
+
+    means: Array  # [2, K, 1]: of the reward and the cost
+    moments: Array  # [3, K, 1]: their variances and their covariance
+
+
+def frozen(experiment: Experiment, sides: Sides, ledger: Ledger) -> Frozen:
+    """Each arm's own figures, unless they rest on so little that the rule would never finish with the arm.
+
+    A real pull would soon give such an arm a reward, a cost and a variance, but a frozen one never does. So its pulls
+    are mixed with those of a typical arm: one pull, or as many as it takes to be paid or charged once.
+    """
+    pulls, means = ledger.pulls, ledger.means / sides.scales
+    moments = ledger.squares / products(sides.scales) / np.maximum(pulls - 1, 1)
+    typical_mean, typical_moments = _typical(pulls, means, moments)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # For values of 0 and 1, this is one over the chance of a 1.
+        waits = np.where(typical_mean > 0, 1 + typical_moments[:2] / typical_mean**2, 1)
+    is_blank = (means == 0) & (moments[:2] == 0)
+    is_blank[REWARD] &= (pulls < _TELLING * waits[REWARD]) & (not sides.reward.is_signed)
+    borrowed = np.maximum(np.where(is_blank, waits, 0).max(0), pulls < WARM_UP)
+    share = borrowed / np.maximum(pulls + borrowed, 1)
+    gaps = typical_mean - means
+    moments = moments + share * (typical_moments - moments) + share * (1 - share) * products(gaps)
+    means = means + share * gaps
+    for side, stated in enumerate(experiment.stated):
+        if not sides[side].is_random:
+            means[side] = 1 if stated.known is None else stated.known / sides[side].scale
+            moments[[side, 2]] = 0
+    return Frozen(leaf(means[..., None], np.float32), leaf(moments[..., None], np.float32))
+
+
+def _typical(pulls: np.ndarray, means: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means [2, 1] and the moments [3, 1] of a pull of an arm that is picked at random from those with results."""
+    weights = (pulls > 0) / max(int(np.count_nonzero(pulls)), 1)
+    mean = means @ weights[:, None]
+    moment = (moments + products(means - mean)) @ weights[:, None]
+    for side in (REWARD, COST):
+        if mean[side] == 0 and moment[side] == 0:
+            mean[side] = _EVEN_ODDS / (1 + pulls @ weights)
+            moment[side] = mean[side] * (1 - mean[side])
+    return mean, moment
