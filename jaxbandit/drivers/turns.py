@@ -58,13 +58,13 @@ class Turns(Scan):
         task = loop.task(state.swept.clock)
         reserve = task.budget - cast(TurnTakingMechanism, loop.mechanism).sweeps_until(task)
         swept = opening_sweep(loop, state.swept, jnp.array(True), reserve)
-        swept, fuel = _sweeps(loop, swept, STRIDE, lambda clock: clock.rounds > 0, reserve, fuel)
+        swept, fuel = whole_sweeps(loop, swept, STRIDE, lambda clock: clock.rounds > 0, reserve, fuel)
         # Fewer than a stride of single sweeps are left, which is too little to pause in.
         arrives = ~state.is_past_sweeps & (fuel > 0)
         if _costs_are_counts(loop) and not is_gpu_form():
             near_end = _part_of_a_stride(loop, swept, reserve)
         else:
-            near_end, _ = _sweeps(loop, swept, 1, lambda _: arrives, reserve, jnp.float32(jnp.inf))
+            near_end, _ = whole_sweeps(loop, swept, 1, lambda _: arrives, reserve, jnp.float32(jnp.inf))
         trial, fuel = super().advance(loop, horizon_index, tree_where(arrives, near_end, state.trial), fuel)
         return State(swept, trial, state.is_past_sweeps | arrives), fuel
 
@@ -87,10 +87,10 @@ class Turns(Scan):
 
 def opening_sweep(loop: Loop, trial: TrialState, wanted: Array, reserve: Array | float = 0.0) -> TrialState:
     """Pull every arm once, in the trials that have not begun and where that is `wanted`."""
-    return _sweeps(loop, trial, 1, lambda clock: wanted & (clock.rounds == 0), reserve, jnp.float32(jnp.inf))[0]
+    return whole_sweeps(loop, trial, 1, lambda clock: wanted & (clock.rounds == 0), reserve, jnp.float32(jnp.inf))[0]
 
 
-def _sweeps(
+def whole_sweeps(
     loop: Loop, trial: TrialState, count: int, wanted: Wanted, reserve: Array | float, fuel: Array
 ) -> tuple[TrialState, Array]:
     """Pull every arm `count` times, again and again."""

@@ -2,7 +2,8 @@
 
 from jaxbandit import checks
 from jaxbandit.drivers.base import Driver, Setup
-from jaxbandit.drivers.batches import Batches
+from jaxbandit.drivers.batches.by_budget import BudgetBatches
+from jaxbandit.drivers.batches.by_rounds import Batches
 from jaxbandit.drivers.epochs import Epochs
 from jaxbandit.drivers.merge import Merge
 from jaxbandit.drivers.phases import Phases
@@ -26,7 +27,7 @@ def driver_for(setup: Setup, asked_for: str) -> type[Driver]:
     if setup.behaviour.observes or setup.stoppings[0].reads_stats:
         return Scan
     if setup.structure is Structure.BATCHES:
-        return Scan if setup.rounds[0] is None else Batches
+        return BudgetBatches if setup.rounds[0] is None else Batches
     if setup.stoppings[0].sureness is not None:
         return Sweeps if setup.structure is Structure.SWEEPS else Scan
     match setup.structure:

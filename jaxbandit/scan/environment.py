@@ -175,16 +175,31 @@ class Environment:
             sums = sums._replace(squares=added)
         return self._with_totals(sums, times, reward * times, cost * times)
 
-    def add_all(self, sums: SufficientStats, samples: list[Sample]) -> SufficientStats:
-        """`add` for each sample in turn, up to rounding, but with one update of each running sum."""
+    def add_all(
+        self, sums: SufficientStats, samples: list[Sample], marks: list[Array] | None = None
+    ) -> SufficientStats:
+        """`add` for each sample in turn, up to rounding, but with one update of each running sum.
+
+        Given `marks`, real values are added only in the trials where they are marked.
+        """
         if len(samples) == 1 or self.is_binary:
             return reduce(lambda sums, sample: self.add(sums, *sample), samples, sums)
+
+        def kept(values: Sequence[Array]) -> list[Array]:
+            if marks is None:
+                return list(values)
+            return [jnp.where(mark, value, 0) for mark, value in zip(marks, values, strict=True)]
+
         rewards, costs = zip(*samples, strict=True)
+        count = len(samples) if marks is None else materialize(reduce(add, map(jnp.int32, marks)))
         if sums.squares:
             pulls, reward_mean, cost_mean = self._means(sums)
-            centred = [reward - reward_mean for reward in rewards], [cost - cost_mean for cost in costs]
-            sums = sums._replace(squares=squares.add_several(sums.squares, pulls, *centred))
-        return self._with_totals(sums, len(samples), *materialize((reduce(add, rewards), reduce(add, costs))))
+            if marks is not None:
+                # A lone sample has no square, and rounding must not leave it one.
+                reward_mean, cost_mean = tree_where(pulls == 0, samples[0], (reward_mean, cost_mean))
+            centred = kept([reward - reward_mean for reward in rewards]), kept([cost - cost_mean for cost in costs])
+            sums = sums._replace(squares=squares.add_several(sums.squares, pulls + count, *centred))
+        return self._with_totals(sums, count, *materialize((reduce(add, kept(rewards)), reduce(add, kept(costs)))))
 
     def stats(self, sums: SufficientStats, t: Array | None = None, last_arm: Array | None = None) -> Stats:
         """What the mechanism is shown in round `t`."""

@@ -167,6 +167,14 @@ class Loop:
             return reduce(lambda sums, sample: self.add(sums, *sample), samples, sums)
         return self.environment.add_all(sums, samples)
 
+    def add_marked(self, sums: SufficientStats, samples: list[Sample], marks: list[Array]) -> SufficientStats:
+        """`add_all` for the samples that are marked in each trial."""
+        if self.environment.is_binary or jax.tree.leaves(sums.memory):
+            for sample, is_made in zip(samples, marks, strict=True):
+                sums = self.add(sums, *sample, is_made)
+            return sums
+        return self.environment.add_all(sums, samples, marks)
+
     def finish(self, trial: TrialState) -> Runs:
         """How each trial ended, with the arm axis still first."""
         ok = (trial.status != FAILED) & ~self.stopping.is_cut_short(trial.clock)

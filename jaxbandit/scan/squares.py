@@ -23,9 +23,9 @@ def add_repeats(squares: Squares, pulls: Array, reward: Array, cost: Array, time
 
 
 def add_several(squares: Squares, pulls: Array, rewards: list[Array], costs: list[Array]) -> Squares:
-    """The same for several different samples, with one update of each sum."""
+    """The same for several different samples, with one update of each sum. `pulls` counts them too."""
     pairs = (rewards, rewards), (costs, costs), (rewards, costs)
-    terms = [sum(map(mul, a, b, strict=True)) - sum(a) * sum(b) / (pulls + len(rewards)) for a, b in pairs]
+    terms = [sum(map(mul, a, b, strict=True)) - sum(a) * sum(b) / pulls for a, b in pairs]
     return tuple(total.add(term) for total, term in zip(squares, materialize(terms), strict=True))
 
 

@@ -113,7 +113,11 @@ class Budget(StoppingRule):
         return Clock(jnp.zeros(shape, jnp.int32), Compensated.zeros(shape))
 
     def allows(self, clock: Clock, stats: Stats) -> Array:
-        return (clock.rounds < self.rounds) & (self._left(clock) > self.slack)
+        return (clock.rounds < self.rounds) & self.lasts(clock)
+
+    def lasts(self, clock: Clock) -> Array:
+        """[T]: whether any of the budget is left."""
+        return self._left(clock) > self.slack
 
     def task(self, arms: int, clock: Clock) -> Task:
         assert clock.spent is not None
@@ -126,7 +130,7 @@ class Budget(StoppingRule):
         return self._left(clock) < -self.slack
 
     def is_cut_short(self, clock: Clock) -> Array:
-        return (clock.rounds >= self.rounds) & (self._left(clock) > self.slack)
+        return (clock.rounds >= self.rounds) & self.lasts(clock)
 
     def _left(self, clock: Clock) -> Array:
         assert clock.spent is not None

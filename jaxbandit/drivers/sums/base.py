@@ -66,7 +66,10 @@ class ManyPulls:
     def add_piece(
         self, loop: Loop, sums: SufficientStats, targets: Targets, made: Array, left: Array, fuel: Array
     ) -> tuple[SufficientStats, Array, Array | float]:
-        """The sums after at most `left` more pulls, how many those were, and their cost."""
+        """The sums after at most `left` more pulls, how many those were, and their cost.
+
+        The ways that draw a sum at once, apart from `BinomialSums`, also take a `left` [T] for each trial.
+        """
         raise NotImplementedError
 
 

@@ -127,7 +127,9 @@ class Counts(ManyPulls):
         length, row = jnp.minimum(left, (1 << 2 * self.places) - 1), environment.row(targets.arm)
         every = jnp.broadcast_to(length * targets.is_active, before.shape)
         # No other draw of samples has a counter from 2^31 up, which leaves all the streams free.
-        bits, hashes = loop.bits.at(before.astype(jnp.uint32) | np.uint32(2**31)), (35 - lax.clz(length)) // 4
+        bits = loop.bits.at(before.astype(jnp.uint32) | np.uint32(2**31))
+        longest = loop.most_over_sweep(length.max()) if length.ndim else length
+        hashes = (35 - lax.clz(longest)) // 4
 
         def add_outcome(outcome: Array, carry: tuple[SufficientStats, Array]) -> tuple[SufficientStats, Array]:
             (sums, rest), is_last = carry, tables.is_last[outcome]
@@ -148,7 +150,7 @@ class Counts(ManyPulls):
             sums, _ = repeat(tables.outcomes, None, add_outcome, (sums, every))
         else:
             # Even adding nothing can move the last bit of a compensated sum, so an empty piece is masked.
-            sums, _ = repeat(tables.outcomes * (left > 0), len(tables.is_last), add_outcome, (sums, every))
+            sums, _ = repeat(tables.outcomes * (longest > 0), len(tables.is_last), add_outcome, (sums, every))
         draws = tables.outcomes * (before.size // loop.bits.shape[0])
         return sums._replace(pulls=before + every), length, ((2 * hashes + 1) * draws).astype(jnp.float32) * _DIGIT_COST
 

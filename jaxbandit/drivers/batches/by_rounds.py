@@ -1,4 +1,4 @@
-"""The driver for mechanisms that choose an arm for a whole batch of pulls: one decision for each batch."""
+"""Batches up to a number of rounds. Their lengths are the same in every trial, so the trials keep in step."""
 
 from dataclasses import replace
 from functools import partial
@@ -42,7 +42,7 @@ class Batches(Driver):
     def plan(cls, setup: Setup) -> Self:
         per_doubling = cast(BatchedMechanism, setup.mechanism).decisions(Task(setup.arms))
         runs, batches, cost = GrowingRuns.plan(setup, min(per_doubling, 2**30), setup.rounds[-1], is_aligned=False)
-        cost += batches * _decision_cost(setup.arms, setup.stoppings[0].sureness is not None)
+        cost += batches * decision_cost(setup.arms, setup.stoppings[0].sureness is not None)
         return cls(leaf(cost, np.float32), runs, len(setup.rounds) > 1)
 
     def with_tables(self, setup: Setup) -> Self:
@@ -88,7 +88,7 @@ class Batches(Driver):
         sums = materialize(tree_where(status == WILLING, sums, earlier)) if may_stop else sums
         sums, is_over = put(state.sums, arm, launch_apart(sums)), made == size
         before, within = state.before + is_over * size, ~is_over * made
-        return State(own, sums, arm, status, before, within, undo), fuel - _decision_cost(task.arms, may_stop)
+        return State(own, sums, arm, status, before, within, undo), fuel - decision_cost(task.arms, may_stop)
 
     def finish(self, loop: Loop, state: State) -> Runs:
         return loop.report(state.own, state.sums, state.status != FAILED, state.status == SURE)
@@ -111,5 +111,5 @@ def _decide(loop: Loop, state: State, task: Task) -> tuple[PyTree, Array, Array]
     return own, arm, jnp.where(arm == wanted, state.status, loop.ending(wanted))
 
 
-def _decision_cost(arms: int, may_stop: bool) -> int:
+def decision_cost(arms: int, may_stop: bool) -> int:
     return 20 + 3 * arms + may_stop * sureness_cost(arms)
