@@ -94,26 +94,55 @@ def log_ratios(draws, pulls):
     )
 
 
+def batch_length(n, rounds, batches):
+    per_doubling = math.ceil(batches * max(len(n), 16) / 5)
+    size = 2 ** math.floor(math.log2(max(n.sum() / per_doubling, 1)))
+    return min(size - n.sum() % size, rounds - n.sum())
+
+
+def top_two_arm(draws, n, outlay, top_of):
+    q, v = log_ratios(draws, n)
+    leader = top_of(q)
+    evidence = (q[leader] - q) ** 2 / (2 * (v[leader] / n[leader] + v / n)) + np.log(outlay)
+    return leader_or_challenger(leader, evidence, outlay * n / v, 1, top_of)
+
+
+def leader_or_challenger(leader, evidence, weight, lean, top_of):
+    challenger = top_of(np.where(np.arange(len(weight)) == leader, -math.inf, -evidence))
+    return leader if top_of([weight[leader], lean * np.delete(weight, leader).sum()]) else challenger
+
+
+def auto_beliefs(draws, n):
+    """Auto's q and w, for samples that all differ and are above 0."""
+    q, v = log_ratios(draws, n)
+    rewards = [draws[arm, :pulls, 0] for arm, pulls in enumerate(n)]
+    paid = np.array([x.sum() for x in rewards])
+    usual = np.array([x.mean() + x.var(ddof=1) / x.mean() for x in rewards])
+    own = paid * v / n
+    borrowed = np.minimum(np.average(own, weights=paid), 4 * usual)
+    size = (paid * own + 5 * borrowed**2) / (paid + 5 * borrowed)
+    return q, np.minimum(size / paid, 1), np.log(np.maximum(size / paid, 1))
+
+
+def auto_arm(draws, n, outlay, top_of):
+    q, w, hope = auto_beliefs(draws, n)
+    leader = top_of(q := q + hope)
+    return leader_or_challenger(leader, (q[leader] - q) ** 2 / (2 * w) + 0.8 * np.log(outlay), outlay / w, 0.7, top_of)
+
+
 def top_two(draws, rounds, mechanism, top_of):
-    auto, n = mechanism.name == "Auto", np.full(len(draws), 9)
-    per_doubling = math.ceil(getattr(mechanism, "batches", 40) * max(len(draws), 16) / 5)
-
-    def beliefs():
-        q, v = log_ratios(draws, n)
-        if auto:
-            v = (n * v + 10 * v.mean()) / (n + 10)
-            q = q.mean() + (q - q.mean()) * q.var() / (q.var() + v / n)
-        return q, v
-
+    n = np.full(len(draws), 9)
     while n.sum() < rounds:
-        q, v = beliefs()
-        leader = top_of(q)
-        evidence = (q[leader] - q) ** 2 / (2 * (v[leader] / n[leader] + v / n)) + (1.2 if auto else 1) * np.log(n)
-        challenger = top_of(np.where(np.arange(len(n)) == leader, -math.inf, -evidence))
-        pulls_leader = top_of([n[leader] ** 2 / v[leader], (0.8 if auto else 1) * np.delete(n**2 / v, leader).sum()])
-        size = 2 ** math.floor(math.log2(max(n.sum() / per_doubling, 1)))
-        n[leader if pulls_leader else challenger] += min(size - n.sum() % size, rounds - n.sum())
-    return n.tolist(), {top_of(beliefs()[0])}
+        n[top_two_arm(draws, n, n, top_of)] += batch_length(n, rounds, mechanism.batches)
+    return n.tolist(), best_ratios(draws, n)
+
+
+def auto(draws, rounds, mechanism, top_of):
+    n = np.full(len(draws), 3)
+    while n.sum() < rounds:
+        n[auto_arm(draws, n, n, top_of)] += batch_length(n, rounds, 40)
+    q, w, _ = auto_beliefs(draws, n)
+    return n.tolist(), {top_of(q - 1.5 * np.sqrt(w))}
 
 
 def ratio_ucb(draws, rounds, mechanism, top_of):

@@ -17,7 +17,7 @@ from jaxbandit.problems.problem import Problem
 from jaxbandit.pytree import PyTree, fresh_containers
 
 WARM_UP = 1 + STRIDE
-"""The pulls of each arm before the first batch."""
+"""The usual pulls of each arm before the first batch."""
 
 # A batch may be twice as large a share of the money so far as of the pulls, so that money shortens only those of the
 # dear arms. The small excess keeps round costs off the grid's edges, where rounding would decide a length.
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 class BatchedMechanism(Mechanism):
-    """The arms warm up with nine pulls each. Then each batch goes to the arm that `choose_batch` names. Write that and
+    """The arms take turns in a `warm_up`. Then each batch goes to the arm that `choose_batch` names. Write that and
     `decisions`; `step` follows. The batches grow with the pulls so far, so it needs no horizon. Under a
     budget they are also kept small beside the money spent so far.
 
@@ -44,6 +44,10 @@ class BatchedMechanism(Mechanism):
 
     keeps_batch: ClassVar[bool] = True
     """Whether its state under a budget is a `Batch`. With an `init` of its own, its batches follow the pulls alone."""
+
+    def warm_up(self, task: Task) -> int:
+        """The pulls of each arm before the first batch. It must not read the horizon."""
+        return WARM_UP
 
     def decisions(self, task: Task) -> int:
         """How many batches there are while the pulls double. It may read only `task.arms`."""
@@ -62,7 +66,9 @@ class BatchedMechanism(Mechanism):
         if isinstance(state, Batch):
             batch = where_any(pulls >= state.end, lambda: next_batch(self, stats, bits, task), state)
             return batch, batch.arm
-        begins = (pulls <= WARM_UP * task.arms) | is_on_grid(pulls, self.decisions(task)) | (stats.last_arm < 0)
+        begins = (
+            (pulls <= self.warm_up(task) * task.arms) | is_on_grid(pulls, self.decisions(task)) | (stats.last_arm < 0)
+        )
         return where_any(begins, lambda: begin_batch(self, state, stats, bits, task), (state, stats.last_arm))
 
     def step_structure(self, problem: Problem, task: Task) -> Structure | None:
@@ -83,13 +89,13 @@ def next_batch(mechanism: BatchedMechanism, stats: Stats, bits: Bits, task: Task
     # The money so far, as pulls of this arm. An arm that has cost nothing yet is limited by the pulls alone.
     bought = jnp.where(cost > 0, _MONEY_ALLOWANCE * task.spent / cost, jnp.inf)
     so_far = jnp.where(bought < pulls, bought.astype(jnp.int32), pulls)
-    length = jnp.where(pulls < WARM_UP * task.arms, 1, growing_step(so_far, mechanism.decisions(task)))
+    length = jnp.where(pulls < mechanism.warm_up(task) * task.arms, 1, growing_step(so_far, mechanism.decisions(task)))
     return Batch(arm, pulls + jnp.where(arm < 0, 0, jnp.minimum(length, _MOST_PULLS - pulls)))
 
 
 def batch_size(mechanism: BatchedMechanism, pulls: Array, task: Task) -> Array:
     """By rounds, the length of the batch that begins after this many pulls. In the warm-up, each pull is a batch."""
-    return jnp.where(pulls < WARM_UP * task.arms, 1, to_next_point(pulls, mechanism.decisions(task)))
+    return jnp.where(pulls < mechanism.warm_up(task) * task.arms, 1, to_next_point(pulls, mechanism.decisions(task)))
 
 
 def begin_batch(
@@ -107,5 +113,5 @@ def begin_batch(
     chosen = jnp.broadcast_to(jnp.maximum(chosen, choose.NO_ARM), bits.shape)
     if verdict:
         chosen_state, chosen = tree_where(verdict.is_sure, (state, jnp.int32(choose.SURE)), (chosen_state, chosen))
-    is_warming = jnp.broadcast_to(stats.round <= WARM_UP * task.arms, bits.shape)
+    is_warming = jnp.broadcast_to(stats.round <= mechanism.warm_up(task) * task.arms, bits.shape)
     return where_any(is_warming, in_turn, tree_where(is_warming, (state, chosen), (chosen_state, chosen)))

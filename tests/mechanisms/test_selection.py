@@ -24,7 +24,7 @@ BETA = reference_problem("dear-best", "beta", "beta")
         (jb.SuccessiveAcceptsRejects(top=3), plain.accepts_rejects, [7, 400]),
         (jb.AdaptiveRCB(), plain.adaptive_rcb, [401]),
         (jb.TopTwo(batches=5), plain.top_two, [100, 601]),
-        (jb.Auto(), plain.top_two, [120, 2001]),
+        (jb.Auto(), plain.auto, [30, 2001]),
         (jb.RatioUCB(), plain.ratio_ucb, [100]),
     ],
     ids=lambda value: getattr(value, "name", ""),

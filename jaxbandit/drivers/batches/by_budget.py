@@ -18,7 +18,7 @@ from jaxbandit.drivers.turns import whole_sweeps
 from jaxbandit.drivers.until_sure.packing import until_all_end
 from jaxbandit.kernels.forms import is_gpu_form, launch_apart
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
-from jaxbandit.mechanisms.batched import WARM_UP, BatchedMechanism
+from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import leaf, pytree, static
 from jaxbandit.scan.loop import Loop, TrialState
@@ -102,7 +102,10 @@ def _not_held(trial: TrialState, stage: Array) -> Lanes:
 
 def _warm_up(loop: Loop, lanes: Lanes) -> Lanes:
     """The order of the pulls within a whole sweep changes nothing. A trial whose sweep does not fit is held."""
-    pulls, is_holding = WARM_UP * loop.environment.arms, lanes.stage == _HOLDING
+    pulls, is_holding = (
+        cast(BatchedMechanism, loop.mechanism).warm_up(loop.task(lanes.trial.clock)) * loop.environment.arms,
+        lanes.stage == _HOLDING,
+    )
 
     def is_warming(clock: Clock) -> Array:
         return is_holding & (clock.rounds < pulls)

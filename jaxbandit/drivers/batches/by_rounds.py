@@ -14,7 +14,7 @@ from jaxbandit.drivers.sums.growing import GrowingRuns
 from jaxbandit.drivers.until_sure.packing import until_all_end
 from jaxbandit.kernels.forms import is_gpu_form, launch_apart, repeat
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
-from jaxbandit.mechanisms.batched import WARM_UP, BatchedMechanism, batch_size, begin_batch
+from jaxbandit.mechanisms.batched import BatchedMechanism, batch_size, begin_batch
 from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import PyTree, leaf, pytree, static
 from jaxbandit.scan import contract, streams
@@ -59,8 +59,9 @@ class Batches(Driver):
             return loop.add_all(sums, environment.draw(sums, loop.bits, environment.every_arm, 1))
 
         # The order of the pulls within a whole sweep changes nothing.
-        sweeps = jnp.minimum(loop.stopping.rounds // environment.arms, WARM_UP)
-        sums = repeat(sweeps, WARM_UP if is_gpu_form() else None, sweep, trial.sums)
+        warm_up = cast(BatchedMechanism, loop.mechanism).warm_up(loop.task(trial.clock))
+        sweeps = jnp.minimum(loop.stopping.rounds // environment.arms, warm_up)
+        sums = repeat(sweeps, warm_up if is_gpu_form() else None, sweep, trial.sums)
         undo = (trial.state, take(sums, trial.last_arm)) if self.has_several_horizons else None
         return State(trial.state, sums, trial.last_arm, trial.status, sweeps * environment.arms, jnp.int32(0), undo)
 

@@ -12,6 +12,7 @@ from packaging.version import Version
 from jaxbandit import version
 from jaxbandit.estimate.merging.rows import Clash
 from jaxbandit.mechanisms.batched import BatchedMechanism
+from jaxbandit.mechanisms.best_arm.auto import Auto
 from jaxbandit.mechanisms.budgeted.thompson import BudgetedThompson
 from jaxbandit.runtime.jobs import Job
 
@@ -39,11 +40,21 @@ def _has_batches(job: Job) -> bool:
     return isinstance(job.mechanisms[0], BatchedMechanism)
 
 
+def _has_batches_under_a_budget(job: Job) -> bool:
+    return _has_batches(job) and job.setup.rounds[0] is None
+
+
+def _is_auto_to_a_horizon(job: Job) -> bool:
+    return isinstance(job.mechanisms[0], Auto) and job.setup.stoppings[0].sureness is None
+
+
 CHANGES = [
     Change("0.2.0", _reads_rounded_variances, "rounding no longer leaves equal samples a variance above 0"),
     Change("0.2.0", _samples_a_constant, "a Constant reward or cost is now known, and has no posterior"),
     Change("0.3.0", _is_thompson, "its Beta draws take fewer random bits, though their law is the same"),
     Change("0.4.0", _has_batches, "its batches now grow with the pulls so far, so that it needs no horizon"),
+    Change("0.5.0", _has_batches_under_a_budget, "under a budget it now weighs what each pull costs"),
+    Change("0.5.0", _is_auto_to_a_horizon, "it has a new rule, which needs fewer pulls"),
 ]
 
 

@@ -5,54 +5,104 @@ from jax import Array
 
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.lanes import materialize, pick
 from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.best_arm.top_two import (
     LEAST_VAR,
     decisions_for,
     leader_or_challenger,
+    outlays,
     scores,
     towards_sure,
     unless_unknown,
 )
 from jaxbandit.mechanisms.stats import Stats, Task
+from jaxbandit.mechanisms.sureness.noise import typical
 from jaxbandit.pytree import PyTree
 
-# Chosen by simulation, on other problems than those that the manual reports.
-_BATCHES, _BORROWED_PULLS, _CAUTION, _LEAN = 40, 10, 1.2, 0.8
+# These were chosen by simulation, on other problems than those that the manual reports.
+_BATCHES, _WARM_UP = 40, 3
+_EXPLORATION, _LEAN, _STANDARD_ERRORS = 0.8, 0.7, 1.5
+_BORROWED, _LARGEST_BORROWED = 5, 4
+# A quotient with this in place of 0 stays finite in float32.
+_TINY = 1e-30
 
 
 class Auto(BatchedMechanism):
     """Finds the best arm with no parameters, in any units: use this one if in doubt.
 
-    It is `TopTwo` with beliefs that borrow from the other arms, and a little more care for the less pulled ones.
+    It is a top-two rule whose arms borrow from each other's variances, so that it can judge them after three pulls.
+    Each has a score q with the variance w, and an outlay m: its spend under a budget, and otherwise its pulls.
+    The challenger minimises (q_L − q)²/(2w) + 0.8·ln m. The leader L is pulled if m_L/w_L < 0.7·Σ m/w over the rest.
+    At the end it names the arm with the best q − 1.5·√w, so that a lucky arm with few pulls cannot pass for the best.
 
     >>> import jaxbandit as jb
     >>> jb.error_probability(jb.catalog.xia2016(), Auto(), rounds=10_000, trials=2_000).table.error[0] < 0.2
     np.True_
     """
 
+    def warm_up(self, task: Task) -> int:
+        # The test of sureness borrows no variances, and needs more pulls.
+        return _WARM_UP if task.sureness is None else super().warm_up(task)
+
     def decisions(self, task: Task) -> int:
         return decisions_for(_BATCHES, task.arms)
 
     def choose_batch(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
         if task.verdict is not None:
-            return state, towards_sure(task.verdict, stats, bits)
-        q, v, known = _beliefs(stats)
-        arm = leader_or_challenger(q, v, stats.pulls, bits, _CAUTION, _LEAN)
+            return state, towards_sure(task.verdict, stats, bits, task)
+        q, w, known = _signed_beliefs(stats) if stats.reward_is_signed else _hopeful_beliefs(stats)
+        leader, outlay = choose.best(q, bits), outlays(stats, task)
+        evidence = (pick(q, leader) - q) ** 2 / (2 * w) + _EXPLORATION * jnp.log(outlay)
+        arm = leader_or_challenger(leader, evidence, outlay / w, bits, _LEAN)
         return state, unless_unknown(arm, known, stats, bits, task)
 
     def recommend(self, state: PyTree, stats: Stats, bits: Bits) -> Array:
-        return choose.best(_beliefs(stats)[0], bits)
+        if stats.reward_is_signed:
+            q, w, _ = _signed_beliefs(stats)
+            q = jnp.where(stats.pulls > 0, q, -jnp.inf)
+        else:
+            q, w = stats.log_ratio, _log_variance(stats, _reward_sizes(stats, is_hopeful=False))
+        return choose.best(q - _STANDARD_ERRORS * jnp.sqrt(w), bits)
 
 
-def _beliefs(stats: Stats) -> tuple[Array, Array, Array]:
-    """Each arm's score and one sample's variance of it, both drawn towards the other arms'; and where they exist.
+def _hopeful_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
+    """Each arm's log ratio, its variance, and whether they are known. An arm counts as having been paid once."""
+    size = _reward_sizes(stats, is_hopeful=True)
+    q = jnp.clip(jnp.log(jnp.maximum(stats.reward_sum, size) / stats.cost_sum), -99, 99)
+    return materialize(q), materialize(_log_variance(stats, size)), stats.cost_sum > 0
 
-    A lucky arm with few pulls then cannot pass for the best, nor an unlucky one be written off on a low variance.
+
+def _log_variance(stats: Stats, size: Array) -> Array:
+    return jnp.maximum(size / jnp.maximum(stats.reward_sum, size), LEAST_VAR)
+
+
+def _reward_sizes(stats: Stats, is_hopeful: bool) -> Array:
+    """For each arm, the size u for which its ratio is as noisy as a Poisson count of rewards of that size.
+
+    Its log ratio then has the variance u over its reward sum. Unlike the variance of one pull, u is alike for cheap and
+    dear arms, so each arm borrows five rewards of the pooled size. A hopeful belief takes it that samples which are all
+    equal may yet be followed by one that differs by a whole reward.
     """
-    n, (q, v, known) = stats.pulls, scores(stats)
-    weight = known / jnp.maximum(over_arms.sum(known), 1)
-    v = jnp.maximum((n * v + _BORROWED_PULLS * over_arms.sum(weight * v)) / (n + _BORROWED_PULLS), LEAST_VAR)
-    centre = over_arms.sum(weight * q)
-    spread = over_arms.sum(weight * (q - centre) ** 2)
-    return jnp.where(known, q - (q - centre) * v / (v + n * spread), q), v, known
+    reward = stats.reward_sum
+    own, usual = reward * stats.relative_var / jnp.maximum(stats.pulls, 1), typical(stats.reward_mean, stats.reward_var)
+    own, usual = materialize((own, usual))
+    weight = reward / jnp.maximum(over_arms.sum(reward), _TINY)
+    usual = jnp.where(reward > 0, usual, over_arms.sum(weight * usual))
+    # An arm that pays in pennies must not seem as noisy as one that pays in pounds.
+    borrowed = jnp.minimum(over_arms.sum(weight * own), _LARGEST_BORROWED * usual)
+    if is_hopeful:
+        borrowed = jnp.where(own > 0, borrowed, usual)
+    borrowed = jnp.maximum(borrowed, _TINY)
+    share = _BORROWED * borrowed / (reward + _BORROWED * borrowed)
+    return materialize(jnp.maximum(own + share * (borrowed - own), _TINY))
+
+
+def _signed_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
+    """The same for rewards that may be negative, whose score is the ratio. Each arm borrows five pulls' variance."""
+    (q, v, has_cost), n = scores(stats), jnp.maximum(stats.pulls, 1)
+    # The variance of one pull's reward less its cost's worth is v·c². The unit of c is the dearest arm's.
+    squared_cost = jnp.maximum(stats.cost_mean / jnp.maximum(over_arms.max(stats.cost_mean), _TINY), 1e-12) ** 2
+    pooled = over_arms.sum(n * v * squared_cost) / over_arms.sum(n)
+    v = materialize((n * v + _BORROWED * pooled / squared_cost) / (n + _BORROWED))
+    return q, jnp.maximum(v, LEAST_VAR) / n, has_cost & (v > 0)

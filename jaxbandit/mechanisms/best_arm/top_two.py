@@ -39,47 +39,50 @@ def scores(stats: Stats) -> tuple[Array, Array, Array]:
     return materialize(jnp.clip(stats.ratio / jnp.sqrt(widest), -1e12, 1e12)), v / widest, stats.cost_sum > 0
 
 
+def outlays(stats: Stats, task: Task) -> Array:
+    """[K, T]: what each arm has used of the horizon. That is its spend under a budget, and otherwise its pulls."""
+    return stats.pulls if task.budget is None else stats.cost_sum
+
+
 def unless_unknown(arm: Array, known: Array, stats: Stats, bits: Bits, task: Task) -> Array:
     """An arm that cannot be judged yet goes first, but only up to its even share: it may never pay at all."""
-    waiting = ~known & (stats.pulls * task.arms < stats.t)
-    return where_any(over_arms.any(waiting), lambda: choose.best(-stats.pulls, bits.fork(2), among=waiting), arm)
+    outlay = outlays(stats, task)
+    waiting = ~known & (outlay * task.arms < (stats.t if task.budget is None else task.spent))
+    return where_any(over_arms.any(waiting), lambda: choose.best(-outlay, bits.fork(2), among=waiting), arm)
 
 
 @arrays_computed_once
-def leader_or_challenger(q: Array, v: Array, n: Array, bits: Bits, caution: float = 1, lean: float = 1) -> Array:
-    """The arm to pull, given each arm's score q, the variance v of one sample's q, and its pulls n.
+def leader_or_challenger(leader: Array, evidence: Array, weight: Array, bits: Bits, lean: float = 1) -> Array:
+    """The leader if its weight is below `lean` times that of all the rest, or else the rival with the least evidence.
 
-    The challenger minimises (q_L − q)²/(2(v_L/n_L + v/n)) + caution·ln n. The leader L is pulled if
-    n_L²/v_L < lean·Σ n²/v over the rest, which is the balance that makes the error fall fastest.
+    The error falls fastest at that balance, with a `lean` of 1, if each weight is the outlay over the score's variance.
     """
-    leader = choose.best(q, bits)
-    leads = choose.arm_numbers(q) == leader
-    q_l, v_l, n_l = pick((q, v, n), leader)
-    evidence = (q_l - q) ** 2 / (2 * (v_l / n_l + v / n)) + caution * jnp.log(n)
+    leads = choose.arm_numbers(weight) == leader
     challenger = choose.best(-evidence, bits.fork(1), among=~leads)
-    return jnp.where(n_l * n_l / v_l < lean * over_arms.sum(jnp.where(leads, 0, n * n / v)), leader, challenger)
+    return jnp.where(pick(weight, leader) < lean * over_arms.sum(jnp.where(leads, 0, weight)), leader, challenger)
 
 
-def towards_sure(verdict: Verdict, stats: Stats, bits: Bits) -> Array:
-    """`leader_or_challenger` for a trial that stops when it is sure, so that each pull goes where it holds up the test.
+def towards_sure(verdict: Verdict, stats: Stats, bits: Bits, task: Task) -> Array:
+    """The arm for a trial that stops when it is sure, so that each pull goes where it holds up the test.
 
     The leader and the evidence are the test's own. A rival that is already beaten is left out of the balance, and is
     the challenger only if the others fall short of it by a whole threshold.
     """
-    n, leads = stats.pulls, choose.arm_numbers(stats.pulls) == verdict.leader
-    evidence = verdict.evidence + jnp.log(n) + jnp.where(verdict.is_open, 0, verdict.threshold)
-    challenger = choose.best(-evidence, bits.fork(1), among=~leads)
-    weight = materialize(n * precision(stats))
-    is_short = pick(weight, verdict.leader) < over_arms.sum(jnp.where(verdict.is_open, weight, 0))
-    return jnp.where(is_short, verdict.leader, challenger)
+    outlay, leads = outlays(stats, task), choose.arm_numbers(stats.pulls) == verdict.leader
+    evidence = verdict.evidence + jnp.log(outlay) + jnp.where(verdict.is_open, 0, verdict.threshold)
+    weight = jnp.where(verdict.is_open | leads, outlay * precision(stats), 0)
+    return leader_or_challenger(verdict.leader, evidence, weight, bits)
 
 
 class TopTwo(BatchedMechanism):
     """Pulls the arm with the best ratio, or the rival that is least surely behind it.
 
-    Variances come from the samples, by the delta method. It decides `batches` times for each arm while the pulls grow
-    32-fold, counting at least 16 arms. An arm whose reward, cost or variance is still 0 goes first, up to its even
-    share of the pulls so far.
+    Each arm has n pulls, a score q, the variance v of one sample's q by the delta method, and an outlay m: its spend
+    under a budget, and otherwise n. The challenger minimises (q_L − q)²/(2(v_L/n_L + v/n)) + ln m. The leader L is
+    pulled if m_L·n_L/v_L < Σ m·n/v over the rest. An arm whose reward, cost or variance is still 0 goes first, up to
+    its even share of the outlay so far.
+
+    It decides `batches` times for each arm while the pulls grow 32-fold, counting at least 16 arms.
     """
 
     batches: int = 40
@@ -93,7 +96,11 @@ class TopTwo(BatchedMechanism):
 
     def choose_batch(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
         if task.verdict is not None:
-            return state, towards_sure(task.verdict, stats, bits)
-        q, v, _ = scores(stats)
-        arm = leader_or_challenger(q, jnp.maximum(v, LEAST_VAR), stats.pulls, bits)
-        return state, unless_unknown(arm, v > 0, stats, bits, task)
+            return state, towards_sure(task.verdict, stats, bits, task)
+        (q, v, _), n, outlay = scores(stats), stats.pulls, outlays(stats, task)
+        known, v = v > 0, materialize(jnp.maximum(v, LEAST_VAR))
+        leader = choose.best(q, bits)
+        q_l, v_l, n_l = pick((q, v, n), leader)
+        evidence = (q_l - q) ** 2 / (2 * (v_l / n_l + v / n)) + jnp.log(outlay)
+        arm = leader_or_challenger(leader, evidence, outlay * n / v, bits)
+        return state, unless_unknown(arm, known, stats, bits, task)

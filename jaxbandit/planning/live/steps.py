@@ -13,7 +13,7 @@ from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.kernels.lanes import take, tree_where, where_any
-from jaxbandit.mechanisms.batched import WARM_UP, BatchedMechanism
+from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.index import IndexMechanism
 from jaxbandit.mechanisms.stats import Sureness, affordable
 from jaxbandit.mechanisms.sureness.rule import judge
@@ -88,7 +88,7 @@ def decide(loop: Loop, trial: TrialState) -> Decision:
     is_going, (stats, bits, task) = loop.is_going(trial), loop.view(trial)
     state, wanted = tree_where(is_going, (state, wanted), (trial.state, jnp.int32(choose.STOP)))
 
-    opening = WARM_UP if isinstance(loop.mechanism, BatchedMechanism) else 1
+    opening = loop.mechanism.warm_up(task) if isinstance(loop.mechanism, BatchedMechanism) else 1
     has_opening = isinstance(loop.mechanism, BatchedMechanism | IndexMechanism)
     is_late = is_going & ((wanted == choose.NO_ARM) | has_opening & (stats.round > opening * task.arms))
     behind = stats.pulls < opening
