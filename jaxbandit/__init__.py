@@ -45,6 +45,7 @@ lazy from jaxbandit.mechanisms.budgeted.ucb_sc import UCBSC as UCBSC
 lazy from jaxbandit.mechanisms.index import IndexMechanism as IndexMechanism
 lazy from jaxbandit.mechanisms.stats import Stats as Stats
 lazy from jaxbandit.mechanisms.stats import Task as Task
+lazy from jaxbandit.planning.advice.advice import advise as advise
 lazy from jaxbandit.planning.live.agent import Agent as Agent
 lazy from jaxbandit.planning.needed import budget_needed as budget_needed
 lazy from jaxbandit.planning.needed import rounds_needed as rounds_needed

@@ -9,7 +9,7 @@ from jaxbandit.cli import options as o
 
 
 @dataclass
-class Source:
+class _StatedProblem:
     problem: o.ProblemNames = None
     reward_means: o.RewardMeans = None
     cost_means: o.CostMeans = None
@@ -18,6 +18,10 @@ class Source:
     cost_law: o.CostLaw = None
     reward_scale: o.RewardScale = None
     cost_scale: o.CostScale = None
+
+
+@dataclass
+class LogSource:
     log: o.Logs = None
     arm: o.ArmColumns = None
     reward: o.RewardColumns = None
@@ -35,6 +39,11 @@ class Source:
     decimal: o.Decimal = None
     encoding: o.Encoding = None
     sheet: o.Sheet = None
+
+
+@dataclass
+class Source(LogSource, _StatedProblem):
+    """Every way to give a problem."""
 
 
 @dataclass

@@ -14,6 +14,7 @@ import typer
 from jaxbandit.cli.estimators import error, plot, regret
 from jaxbandit.cli.groups import flattened
 from jaxbandit.cli.listing import listing
+from jaxbandit.cli.next import next_batch
 from jaxbandit.cli.paper import paper
 from jaxbandit.cli.saved import show_saved
 from jaxbandit.cli.searches.plan import plan
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 for command in (error, regret, tune, plan, plot, paper):
     app.command()(flattened(command))
+app.command("next")(flattened(next_batch))
 app.command("show")(flattened(show_saved))
 app.command("list")(listing)
 

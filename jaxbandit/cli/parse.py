@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import asdict, fields
 from typing import Any, TypeGuard
 
 import cloudpickle
@@ -14,8 +15,9 @@ import numpy as np
 from jaxbandit import field_names
 from jaxbandit.checks import MAX_TRIALS, look_up, whole
 from jaxbandit.cli import show
-from jaxbandit.cli.groups import Source
+from jaxbandit.cli.groups import LogSource, Source
 from jaxbandit.logs.read import read_log
+from jaxbandit.logs.request import Request
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.registry import BUILT_IN
 from jaxbandit.problems import catalog
@@ -67,12 +69,7 @@ def _unscaled_problems(source: Source) -> Problem | dict[str, Problem]:
     if own + bool(source.problem) + bool(source.log) > 1:
         raise ValueError("give either --problem, or --log, or your own means and laws, not both")
     if source.log:
-        if not source.reward:
-            raise ValueError("--log needs the names of its columns: --arm and --reward, and --cost if there is one")
-        # Each keyword of `read_log` is an option of the same name.
-        options = {name: getattr(source, name) for name in list(inspect.signature(read_log).parameters)[1:]}
-        options["sep"] = source.sep and source.sep.replace("\\t", "\t")
-        show.summary(problem := read_log(source.log, **options))
+        show.summary(problem := read_log(source.log, **asdict(log_request(source))))
         return problem
     if source.arm or source.reward or source.cost or source.count or source.exclude:
         raise ValueError("--arm, --reward, --cost, --count and --exclude are about a log; add --log FILE")
@@ -93,6 +90,15 @@ def _unscaled_problems(source: Source) -> Problem | dict[str, Problem]:
         reward = Gaussian(reward.mean, sds if len(sds) > 1 else sds[0])
     has_cost = source.cost_means is not None or source.cost_law is not None
     return Problem(reward, _law("cost", source.cost_means, source.cost_law) if has_cost else None)
+
+
+def log_request(source: LogSource) -> Request:
+    if not source.reward:
+        raise ValueError("--log needs the names of its columns: --arm and --reward, and --cost if there is one")
+    # Each keyword of `read_log` is an option of the same name.
+    options = {field.name: getattr(source, field.name) for field in fields(Request)}
+    options["sep"] = source.sep and source.sep.replace("\\t", "\t")
+    return Request(**options)
 
 
 def _is_scipys(law: str | None) -> TypeGuard[str]:

@@ -67,6 +67,11 @@ def write(records: text.Records, form: Formats | TextFormats, digits: int | None
         written = markdown.as_markdown(records, digits, notes)
     else:
         written = text.aligned(records, digits=digits)
+    answer(written)
+
+
+def answer(written: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
     # One name that stdout cannot encode must not cost the whole table.
     print(written.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 

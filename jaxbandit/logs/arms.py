@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from jaxbandit.logs import names
-from jaxbandit.problems.laws import Constant, Counted
+from jaxbandit.logs.log import Log
+from jaxbandit.logs.scatter import design_effects
+from jaxbandit.problems.laws import Constant, Counted, as_laws
+from jaxbandit.problems.laws.sampled import group_rows
 from jaxbandit.problems.problem import Problem
 
 # These words in a column's name say that it counts people or trials.
@@ -28,6 +31,7 @@ class Pulls:
 
     def __post_init__(self) -> None:
         self.total = len(self.rows)
+        self.idle: list[str] = []
 
     def leave_out(self, unwanted: pd.Series, why: str) -> None:
         if unwanted.any():
@@ -41,6 +45,13 @@ class Pulls:
 
     def merge_alike(self, allowed: bool) -> None:
         self.rows = self.rows.assign(arm=names.merged(self.rows.arm, allowed))
+
+    def set_aside_idle(self) -> None:
+        """An arm that has had no pull or no cost yet has no ratio, but is still a part of the test."""
+        sizes = self.rows.groupby("arm", sort=False)[self.rows.columns.intersection(["cost", "count"])].max()
+        self.idle = sizes.index[(sizes == 0).any(axis=1)].tolist()
+        if self.idle:
+            self.rows = self.rows[~self.rows.arm.isin(self.idle)]
 
     def drop_small(self, min_rows: int) -> None:
         """A row with a count stands for that many."""
@@ -77,19 +88,26 @@ class Pulls:
             raise ValueError(advice)
         self.notes.append(advice)
 
-    def problem(self) -> Problem:
+    def log(self) -> Log:
         rows = self.rows
         if rows.empty:
-            raise ValueError("; ".join(["the log has no rows to use", *self.notes]))
-        if (arms := rows.arm.unique()).size == 1:
-            raise ValueError(
-                "; ".join([f"a problem needs at least 2 arms, but the log has only {arms[0]!r}", *self.notes])
-            )
+            unused = ["no arm has had a pull that cost anything yet, so begin with an even split"] * bool(self.idle)
+            raise ValueError("; ".join(["the log has no rows to use", *unused, *self.notes]))
         if "count" in rows:
             sums = rows.groupby("arm", sort=False).sum()
-            cost = Constant(sums.cost / sums["count"]) if "cost" in rows else None
-            problem = Problem(Counted(sums.reward / sums["count"], sums["count"]), cost, sums.index)
+            rates = Counted(sums.reward / sums["count"], sums["count"], design_effects=design_effects(rows))
+            laws, arms = as_laws(rates, Constant(sums.cost / sums["count"]) if "cost" in rows else None), sums.index
         else:
-            problem = Problem.from_samples(rows.arm, rows.reward, rows.get("cost"))
+            reward, cost, arms = group_rows(rows.arm, rows.reward, rows.get("cost"))
+            laws = as_laws(reward, cost)
+        return Log(*laws, tuple(map(str, arms)), tuple(self.notes), tuple(self.idle))
+
+    def problem(self) -> Problem:
+        log = self.log()
+        if len(log.names) == 1:
+            raise ValueError(
+                "; ".join([f"a problem needs at least 2 arms, but the log has only {log.names[0]!r}", *self.notes])
+            )
+        problem = Problem(log.reward, log.cost, log.names)
         vars(problem)["notes"] = tuple(self.notes)
         return problem

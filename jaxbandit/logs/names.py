@@ -46,11 +46,16 @@ def rounding_notes(columns: list[Column]) -> list[str]:
     return notes
 
 
+def alike(name: str) -> str:
+    """This is the same for names that differ only in case, width or a closing dot."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(". ")
+
+
 def merged(arms: pd.Series, allowed: bool) -> pd.Series:
-    """Each name as the commonest of those that differ from it only in case, width or a closing dot."""
+    """Each name as the commonest of those that are `alike`."""
     commonest, changes = dict[str, str](), {}
     for name in arms.value_counts().index:
-        first = commonest.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
+        first = commonest.setdefault(alike(name), name)
         if first != name and not allowed:
             raise ValueError(
                 f"the arms {first!r} and {name!r} may be the same; say whether they are with merge_alike=True or "

@@ -7,13 +7,13 @@ from typing import Literal
 lazy import pandas as pd
 
 from jaxbandit import checks
-from jaxbandit.logs.request import Request, names_in
+from jaxbandit.logs.log import Log
+from jaxbandit.logs.request import Names, Request
 from jaxbandit.problems.problem import Problem
 lazy from jaxbandit.logs.arms import Pulls
 lazy from jaxbandit.logs.rows.pulls import Reader
 
 type Source = str | os.PathLike[str] | pd.DataFrame
-type Names = str | Sequence[str]
 
 # A log may have thousands of arms, and an error lists only this many.
 _NAMES_LISTED = 50
@@ -55,26 +55,33 @@ def read_log(
     array([1.  , 0.25])
     """
 
-    min_rows = checks.whole("min_rows", min_rows, 1, checks.MAX_LOG_ROWS)
-    given = {"reward": reward, "cost": cost, "count": count}
-    amounts = {role: names_in(role, name) for role, name in given.items() if name is not None or role == "reward"}
-    excluded = set(map(str, exclude)) if exclude is not None and checks.is_list(exclude) else set(names_in("", exclude))
-    options = blank, drop_missing, excluded, drop_totals, sep, decimal, encoding, sheet, negative
-    request = Request(names_in("arm", arm), amounts, *options)
+    treatment = blank, negative, drop_missing, drop_free, drop_totals, min_rows, exclude, merge_alike
+    request = Request(arm, reward, cost, count, *treatment, sep, decimal, encoding, sheet)
+    return _pulls(source, request, is_ongoing=False).problem()
+
+
+def read_ongoing(source: Source | Sequence[Source], request: Request) -> Log:
+    """The log of a test that is still running. An arm may have cost nothing yet, and only one need have rows."""
+    return _pulls(source, request, is_ongoing=True).log()
+
+
+def _pulls(source: Source | Sequence[Source], request: Request, is_ongoing: bool) -> Pulls:
     reader = Reader(request)
     sources = [source] if isinstance(source, pd.DataFrame) else checks.as_list("source", source)
     pulls = Pulls(pd.concat(map(reader.pulls, sources), ignore_index=True), reader.notes)
-    _refuse_unknown(excluded, reader.names)
-    pulls.leave_out(pulls.rows.arm.isin(excluded), "of excluded arms")
+    _refuse_unknown(request.excluded, reader.names)
+    pulls.leave_out(pulls.rows.arm.isin(request.excluded), "of excluded arms")
     pulls.drop_missing()
-    if merge_alike is not False:
-        pulls.merge_alike(bool(merge_alike))
-    pulls.drop_small(min_rows)
-    if cost is not None:
-        pulls.drop_free(drop_free)
-        if count is None and len(pulls.rows) > 1:
-            pulls.check_for_counts(amounts["cost"][0])
-    return pulls.problem()
+    if request.merge_alike is not False:
+        pulls.merge_alike(bool(request.merge_alike))
+    if is_ongoing and not request.drop_free:
+        pulls.set_aside_idle()
+    pulls.drop_small(request.min_rows)
+    if request.cost is not None:
+        pulls.drop_free(request.drop_free)
+        if request.count is None and len(pulls.rows) > 1:
+            pulls.check_for_counts(request.amounts["cost"][0])
+    return pulls
 
 
 def _refuse_unknown(excluded: set[str], names: set[str]) -> None:

@@ -12,15 +12,15 @@ from jaxbandit.problems.ratios import SAME_RATIO, ratio
 # An arm is said to rest on a few rows when this many hold half of its reward or of its cost.
 _FEW_ROWS = 5
 # With fewer rows than this, an arm's own spread says little about its noise.
-_LEAST_ROWS = 10
+LEAST_ROWS = 10
 # A sentence names this many arms and counts the rest, so that it stays readable.
-_ARMS_NAMED = 3
+ARMS_NAMED = 3
 # The most draws give a chance to about 1%. A long log gets fewer, so that its weights take only a few seconds.
 _LEAST_COPIES, _MOST_COPIES, _MOST_WEIGHTS = 100, 2000, 2 * 10**8
 
 
 class NamedArms(Laws, Protocol):
-    """What this module reads of a `Problem`, which builds on it."""
+    """What a summary reads of a `Problem`, which builds on this module."""
 
     @property
     def names(self) -> tuple[str, ...]: ...
@@ -28,14 +28,19 @@ class NamedArms(Laws, Protocol):
     @property
     def ratios(self) -> Floats: ...
 
+
+class _ShownArms(NamedArms, Protocol):
     def shown(self, arm: SupportsIndex) -> str: ...
 
 
 class _LogRecord(TypedDict):
-    """What `doubt` reads of a record in a log's `summary`."""
+    """A record in a log's `summary`, apart from its means."""
 
     arm: str
     rows: int
+    ratio: float
+    low: float
+    high: float
     chance_best: float
     note: str
 
@@ -67,6 +72,11 @@ def summary(problem: NamedArms, seed: int) -> list[dict[str, object]]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*in_order, strict=True)]
 
 
+def log_summary(log: NamedArms, seed: int) -> list[_LogRecord]:
+    """The `summary` of laws that are known to come from a log."""
+    return cast(list[_LogRecord], summary(log, seed))
+
+
 def _plausible(laws: Laws, counts: Integers, rng: np.random.Generator) -> tuple[Floats, list[str]]:
     """Draws [K, copies] of the ratios that the arms might truly have, and a note for each arm."""
     rewards, costs = laws.reward.log_values, laws.cost.log_values
@@ -82,12 +92,12 @@ def _plausible(laws: Laws, counts: Integers, rng: np.random.Generator) -> tuple[
     return plausible_ratios(arms, copies, rng), list(map(_note, arms))
 
 
-def hidden_noise(problem: NamedArms) -> str:
+def hidden_noise(problem: _ShownArms) -> str:
     """A sentence, if a log's two best arms have too few rows for a replay of them to show any risk."""
     if (counts := row_counts(problem)) is None:
         return ""
     for arm in np.argsort(-problem.ratios, kind="stable")[:2]:
-        if counts[arm] < _LEAST_ROWS:
+        if counts[arm] < LEAST_ROWS:
             rows = "1 row" if counts[arm] == 1 else f"{counts[arm]} rows"
             advice = "; if a row sums yes/no pulls, read the log with count (--count)" if counts.max() == 1 else ""
             return (
@@ -104,9 +114,9 @@ def doubt(records: Sequence[Mapping[str, object]]) -> str:
 
 
 def _doubt_of_leaders(first: _LogRecord, second: _LogRecord) -> str:
-    if min(first["rows"], second["rows"]) < _LEAST_ROWS:
+    if min(first["rows"], second["rows"]) < LEAST_ROWS:
         leaders = f"{first['arm']} and {second['arm']}"
-        return f"This log cannot tell the leaders apart: {leaders} need at least {_LEAST_ROWS} rows each."
+        return f"This log cannot tell the leaders apart: {leaders} need at least {LEAST_ROWS} rows each."
     if first["chance_best"] < 0.9:
         chance = f"{first['chance_best']:.0%}"
         return f"This log cannot tell the leaders apart: the chance that {first['arm']} is the best is only {chance}."
@@ -115,9 +125,14 @@ def _doubt_of_leaders(first: _LogRecord, second: _LogRecord) -> str:
 
 def _doubt_of_arms(records: Sequence[_LogRecord]) -> str:
     noted = [f"{record['arm']} ({record['note']})" for record in records if record["note"]]
-    if len(noted) > _ARMS_NAMED:
-        noted[_ARMS_NAMED:] = [f"and {len(noted) - _ARMS_NAMED:,} more"]
+    if len(noted) > ARMS_NAMED:
+        noted[ARMS_NAMED:] = [f"and {len(noted) - ARMS_NAMED:,} more"]
     return f"More rows could change these arms a lot: {', '.join(noted)}." if noted else ""
+
+
+def rests_on_few_rows(note: str) -> bool:
+    """Whether an arm's note says that a few rows hold half of its reward or of its cost."""
+    return "half of its" in note
 
 
 def _note(rows: Floats) -> str:

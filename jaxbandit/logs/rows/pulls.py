@@ -39,7 +39,7 @@ class Reader:
         """The columns arm, reward, and any cost and count, with NaN for what is missing."""
         request = self.request
         table = open_table(source, request, self.notes)
-        arms = [table.column(name) for name in request.arm]
+        arms = [table.column(name) for name in request.arm_columns]
         numbers = self._numbers(table)
         if arms:
             arm = names.arm_names(table, arms)
@@ -48,7 +48,7 @@ class Reader:
         else:
             arm = pd.Series([""] * len(table), dtype=object)
             self.names.update(request.amounts["reward"])
-        excluded = arm.isin(request.exclude).to_numpy()
+        excluded = arm.isin(request.excluded).to_numpy()
         is_data = ~self._not_data(table, arms, arm, list(numbers.values()), excluded) | excluded
         refuse_misfits(table, arms, checked := is_data & ~excluded)
         for column in arms:
@@ -57,7 +57,7 @@ class Reader:
         frames = []
         for number, reward in enumerate(request.amounts["reward"]):
             own = {role: numbers[columns[number % len(columns)]] for role, columns in request.amounts.items()}
-            values = self._values(table, own, checked & (bool(arms) or reward not in request.exclude))
+            values = self._values(table, own, checked & (bool(arms) or reward not in request.excluded))
             frames.append(pd.DataFrame({"arm": arm if arms else arm + reward} | values, copy=False)[is_data])
         return pd.concat(frames)
 

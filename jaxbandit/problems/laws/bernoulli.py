@@ -70,14 +70,19 @@ class Counted(Bernoulli):
     """Bernoulli arms whose rates `p` were seen in `counts` pulls, and so are only estimates."""
 
     counts: Integers  # [K]
+    # [K]: how many of these pulls tell as much as one independent pull, if the log's rows showed it. This is not saved.
+    design_effects: Floats | None
 
     parameters = ("mean", "counts")
     family = None
     layout = Bernoulli.layout
 
-    def __init__(self, p: ArrayLike, counts: ArrayLike, *, scale: float | None = None) -> None:
+    def __init__(
+        self, p: ArrayLike, counts: ArrayLike, *, scale: float | None = None, design_effects: Floats | None = None
+    ) -> None:
         super().__init__(p, scale=scale)
         vars(self)["counts"] = numbers("a count", counts, 1, LARGEST).astype(np.int64)
+        vars(self)["design_effects"] = design_effects
 
     @property
     def log_counts(self) -> Integers:
