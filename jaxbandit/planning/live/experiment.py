@@ -1,21 +1,24 @@
 """A real experiment as the loop sees it: a mechanism prepared without a problem, and a trial rebuilt from a ledger."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from jaxbandit.kernels import choose
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.mechanisms.stats import Amount, Task
 from jaxbandit.mechanisms.structure import declares
+from jaxbandit.planning.live import steps
 from jaxbandit.planning.live.arms import Arms
 from jaxbandit.planning.live.laws import ROLES, Sides, Stated, UnknownProblem
 from jaxbandit.planning.live.ledger import COST, REWARD, Ledger, products
-from jaxbandit.planning.live.steps import Carried, sums_from
+from jaxbandit.planning.live.steps import Carried
 from jaxbandit.problems.laws import Sampler
 from jaxbandit.problems.laws.constant import ConstantSampler
 from jaxbandit.pytree import PyTree, are_equal, leaf
@@ -25,7 +28,7 @@ from jaxbandit.scan.probe import Behaviour, probe
 from jaxbandit.scan.stopping import Budget, Clock, StoppingRule
 
 # In scaled units. No experiment can spend this much, and it is finite in float32.
-_ENDLESS = 1e30
+ENDLESS = 1e30
 
 
 class Prepared(NamedTuple):
@@ -74,7 +77,7 @@ class Experiment:
         prepared = self._prepare(sides, task)
         if not has_horizon:
             reads_horizon = self.prepared(sides).behaviour.reads_horizon and not mechanism.anytime
-            if reads_horizon or not are_equal(prepared, self._prepare(sides, replace(task, budget=2 * _ENDLESS))):
+            if reads_horizon or not are_equal(prepared, self._prepare(sides, replace(task, budget=2 * ENDLESS))):
                 raise _needs_a_horizon(mechanism)
         bounded = sides._replace(reward=sides.reward._replace(is_bounded=True))
         if self.stated[REWARD].bounds is None and not are_equal(prepared, self._prepare(bounded, task)):
@@ -121,7 +124,7 @@ class Experiment:
         """The trial that the loop would have reached, with its arrays still on the host."""
         totals, squares = ledger.sums / sides.scales, ledger.squares / products(sides.scales)
         pulls, (totals32, squares32) = ledger.pulls[:, None].astype(np.int32), _columns(totals, squares)
-        sums = sums_from(self.environment(sides), leaf(pulls), totals32, squares32, carried.memory)
+        sums = steps.sums_from(self.environment(sides), leaf(pulls), totals32, squares32, carried.memory)
         if sides.is_binary:
             both = squares[2] + totals[REWARD] * totals[COST] / np.maximum(ledger.pulls, 1)
             both_ones = np.round(both)[:, None] * (sides.reward.is_random and sides.cost.is_random)
@@ -131,15 +134,26 @@ class Experiment:
         clock = Clock(leaf([ledger.rounds], np.int32), rounded if self.rounds is None else None)
         return TrialState(carried.state, sums, clock, carried.last_arm, leaf([WILLING], np.int32))
 
+    def run[Output](self, program: Callable[..., Output], sides: Sides, *arguments: PyTree) -> Output:
+        return steps.run(program, *arguments, digest=self.prepared(sides).behaviour.digest)
+
+    def refusal(self, returned: int) -> ValueError:
+        """The error for asking a mechanism whose step has returned this in place of an arm."""
+        if returned == choose.STOP:
+            return ValueError(
+                f"{self.mechanism!r} has no more pulls to make; ask only while agent.is_going, and then read agent.best"
+            )
+        return ValueError(f"{self.mechanism!r} chose no arm: look for a NaN score")
+
     def _task(self) -> Task:
-        budget = self.budget or _ENDLESS if self.rounds is None else None
+        budget = self.budget or ENDLESS if self.rounds is None else None
         return Task(len(self.arms), rounds=self.rounds, budget=budget, top=self.top)
 
     def _stopping(self, sides: Sides, cheapest: float) -> StoppingRule:
         if self.rounds is not None:
             return StoppingRule(leaf(self.rounds, np.int32))
         scale = sides.cost.scale
-        return Budget.scaled(min((self.budget or math.inf) / scale, _ENDLESS), cheapest / scale)
+        return Budget.scaled(min((self.budget or math.inf) / scale, ENDLESS), cheapest / scale)
 
     def _prepare(self, sides: Sides, task: Task) -> Mechanism:
         problem = UnknownProblem(sides, self.stated, self.arms)

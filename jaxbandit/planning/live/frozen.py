@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
-from jaxbandit.mechanisms.batched import WARM_UP
 from jaxbandit.planning.live.experiment import Experiment
 from jaxbandit.planning.live.laws import Sides
 from jaxbandit.planning.live.ledger import COST, REWARD, Ledger, products
@@ -13,6 +12,8 @@ from jaxbandit.pytree import leaf
 
 # An arm that has paid nothing is believed once a typical arm would have paid this many times: a chance of e^-5.
 _TELLING = 5
+# A standard deviation below this share of the mean is lost in float32.
+_ROUNDING = 2.0**-21
 # With no result at all, a value that can be 0 or 1 is as likely to be either.
 _EVEN_ODDS = 0.5
 
@@ -36,9 +37,10 @@ def frozen(experiment: Experiment, sides: Sides, ledger: Ledger) -> Frozen:
     with np.errstate(divide="ignore", invalid="ignore"):
         # For values of 0 and 1, this is one over the chance of a 1.
         waits = np.where(typical_mean > 0, 1 + typical_moments[:2] / typical_mean**2, 1)
-    is_blank = (means == 0) & (moments[:2] == 0)
+    is_steady = moments[:2] <= (_ROUNDING * means) ** 2
+    is_blank = is_steady & (means == 0)
     is_blank[REWARD] &= (pulls < _TELLING * waits[REWARD]) & (not sides.reward.is_signed)
-    borrowed = np.maximum(np.where(is_blank, waits, 0).max(0), pulls < WARM_UP)
+    borrowed = np.maximum(np.where(is_blank, waits, 0).max(0), is_steady.all(0))
     share = borrowed / np.maximum(pulls + borrowed, 1)
     gaps = typical_mean - means
     moments = moments + share * (typical_moments - moments) + share * (1 - share) * products(gaps)

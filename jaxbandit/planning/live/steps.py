@@ -49,6 +49,13 @@ class Rows(NamedTuple):
     first_of_arm: Array  # [K]
 
 
+class _Replay(NamedTuple):
+    trial: TrialState
+    decision: Decision  # the latest
+    heads: Array  # [K]: each arm's next row
+    goes_on: Array  # []
+
+
 def run[Output](function: Callable[..., Output], *arguments: PyTree, digest: str = "", **statics: int) -> Output:
     """A card would only slow so small a program. JAX's caches must not take a user's changed code for the old."""
     with on_the_host():
@@ -103,24 +110,30 @@ def record(loop: Loop, trial: TrialState, sample: Sample, is_made: Array) -> Tri
     return loop.record(trial, take(trial.sums, trial.last_arm), sample, is_made)[0]
 
 
-def replay(loop: Loop, trial: TrialState, rows: Rows, reorders: Array) -> Carried:
-    """Step through the results. If it `reorders`, each step takes a result of the arm that it wants while any is left,
-    so that a log which is sorted by arm does not end a phase before the other arms have been heard."""
-    size = len(rows.arm)
+def replay(loop: Loop, trial: TrialState, rows: Rows, waits: Array) -> tuple[Carried, Decision, Array]:
+    """Step through the results in their order. If it `waits`, each step takes the next result of the arm that it
+    wants, until there is none. It also gives the decision that comes next, and each arm's first row [K] not taken."""
+    size, environment = len(rows.arm), loop.environment
 
-    def one_pull(carry: tuple[TrialState, Array]) -> tuple[TrialState, Array]:
-        trial, heads = carry
-        state, _, (wanted,) = decide(loop, trial)
-        row = jnp.where(reorders & (wanted >= 0) & (heads[wanted] < size), heads[wanted], heads.min())
-        arm, values = rows.arm[row], rows.values[:, row, None]
-        reward, cost = (
-            value.astype(jnp.int32) if loop.environment.is_binary and sampler.random else value
-            for value, sampler in zip(values, (loop.environment.reward, loop.environment.cost), strict=True)
-        )
-        trial = record(loop, trial._replace(state=state, last_arm=arm[None]), (reward, cost), jnp.ones(1, bool))
-        return trial, heads.at[arm].set(rows.next_of_arm[row])
+    def one_pull(so_far: _Replay) -> _Replay:
+        trial, heads = so_far.trial, so_far.heads
+        decision = decide(loop, trial)
+        (wanted,) = decision.arm
+        of_wanted = jnp.where((wanted >= 0) & (wanted < environment.arms), heads[wanted], size)
+        row = jnp.where(waits, of_wanted, heads.min())
+        arm, (reward, cost), is_made = rows.arm[row], rows.values[:, row, None], row < size
+        sample = _as_drawn(reward, environment.reward, environment), _as_drawn(cost, environment.cost, environment)
+        state, last_arm = tree_where(is_made, (decision.state, arm[None]), (trial.state, trial.last_arm))
+        trial = record(loop, trial._replace(state=state, last_arm=last_arm), sample, is_made[None])
+        return _Replay(trial, decision, jnp.where(is_made, heads.at[arm].set(rows.next_of_arm[row]), heads), is_made)
 
-    return carried_by(lax.while_loop(lambda carry: carry[1].min() < size, one_pull, (trial, rows.first_of_arm))[0])
+    first = _Replay(trial, Decision(trial.state, trial.last_arm, trial.last_arm), rows.first_of_arm, jnp.bool(True))
+    end = lax.while_loop(lambda so_far: so_far.goes_on, one_pull, first)
+    return carried_by(end.trial), end.decision, end.heads
+
+
+def _as_drawn(value: Array, sampler: Sampler, environment: Environment) -> Array:
+    return value.astype(jnp.int32) if environment.is_binary and sampler.random else value
 
 
 def recommend(loop: Loop, trial: TrialState) -> Array:
