@@ -48,6 +48,10 @@ def _problem(law, arms, gaps, seed):
             return jb.Problem(jb.Bernoulli(reward), jb.Bernoulli(cost))
         case "constant":
             return jb.Problem(jb.Bernoulli(reward), jb.Constant(cost))
+        case "hundredfold":
+            # The rewards are those of the other laws, in proportion to costs that span a factor of 100.
+            apart = rng.permutation(np.geomspace(0.008, 0.8, arms))
+            return jb.Problem(jb.Bernoulli((reward / cost * apart).clip(max=1)), jb.Constant(apart))
         case "plain":
             return jb.Problem(jb.Bernoulli(0.7 * reward / cost if gaps == "close" else reward))
         case "plain-gaussian":

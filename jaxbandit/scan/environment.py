@@ -1,15 +1,15 @@
 """Pulling arms and keeping their sums. Pull s of an arm depends only on (seed, trial, arm, s)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import pairwise
-from operator import add
+from operator import add, or_
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
@@ -175,31 +175,26 @@ class Environment:
             sums = sums._replace(squares=added)
         return self._with_totals(sums, times, reward * times, cost * times)
 
-    def add_all(
-        self, sums: SufficientStats, samples: list[Sample], marks: list[Array] | None = None
-    ) -> SufficientStats:
-        """`add` for each sample in turn, up to rounding, but with one update of each running sum.
-
-        Given `marks`, real values are added only in the trials where they are marked.
-        """
+    def add_all(self, sums: SufficientStats, samples: list[Sample]) -> SufficientStats:
+        """`add` for each sample in turn, up to rounding, but with one update of each running sum."""
         if len(samples) == 1 or self.is_binary:
             return reduce(lambda sums, sample: self.add(sums, *sample), samples, sums)
+        return self._add_together(sums, samples, len(samples), self._means(sums)[1:], list)
 
-        def kept(values: Sequence[Array]) -> list[Array]:
-            if marks is None:
-                return list(values)
-            return [jnp.where(mark, value, 0) for mark, value in zip(marks, values, strict=True)]
+    def add_some(
+        self, sums: SufficientStats, samples: list[Sample], first: Array | int, count: Array
+    ) -> SufficientStats:
+        """`add_all` for `count` of the samples, from the place `first` on. Both may differ between the trials."""
+        if self.is_binary:
+            return self._add_ones(sums, samples, (1 << count) - 1 << first)
 
-        rewards, costs = zip(*samples, strict=True)
-        count = len(samples) if marks is None else materialize(reduce(add, map(jnp.int32, marks)))
-        if sums.squares:
-            pulls, reward_mean, cost_mean = self._means(sums)
-            if marks is not None:
-                # A lone sample has no square, and rounding must not leave it one.
-                reward_mean, cost_mean = tree_where(pulls == 0, samples[0], (reward_mean, cost_mean))
-            centred = kept([reward - reward_mean for reward in rewards]), kept([cost - cost_mean for cost in costs])
-            sums = sums._replace(squares=squares.add_several(sums.squares, pulls + count, *centred))
-        return self._with_totals(sums, count, *materialize((reduce(add, kept(rewards)), reduce(add, kept(costs)))))
+        def wanted(values: Sequence[Array]) -> list[Array]:
+            return [jnp.where((at >= first) & (at < first + count), value, 0) for at, value in enumerate(values)]
+
+        # An arm's first samples may be measured from anywhere, and from the first of them a lone one has no square.
+        centre = tree_where(sums.pulls == 0, samples[0], self._means(sums)[1:])
+        # Even adding nothing can move the last bit of a compensated sum.
+        return tree_where(count > 0, self._add_together(sums, samples, count, centre, wanted), sums)
 
     def stats(self, sums: SufficientStats, t: Array | None = None, last_arm: Array | None = None) -> Stats:
         """What the mechanism is shown in round `t`."""
@@ -222,6 +217,36 @@ class Environment:
         """The pulls as float32, the mean reward and the mean cost."""
         pulls = sums.pulls.astype(jnp.float32)
         return pulls, self.reward.mean(sums.reward, pulls), self.cost.mean(sums.cost, pulls)
+
+    def _add_together(
+        self,
+        sums: SufficientStats,
+        samples: list[Sample],
+        count: Array | int,
+        centre: Sample,
+        wanted: Callable[[Sequence[Array]], list[Array]],
+    ) -> SufficientStats:
+        """Add the `count` samples that `wanted` does not set to 0. Their squares are measured from the `centre`."""
+        rewards, costs = zip(*samples, strict=True)
+        if sums.squares:
+            centred = wanted([reward - centre[0] for reward in rewards]), wanted([cost - centre[1] for cost in costs])
+            pulls = sums.pulls.astype(jnp.float32) + count
+            sums = sums._replace(squares=squares.add_several(sums.squares, pulls, *centred))
+        return self._with_totals(sums, count, *materialize((reduce(add, wanted(rewards)), reduce(add, wanted(costs)))))
+
+    def _add_ones(self, sums: SufficientStats, samples: list[Sample], places: Array) -> SufficientStats:
+        """For values of 0 and 1: add the samples whose bits are set in `places`."""
+
+        def as_bits(values: Sequence[Array], sampler: Sampler) -> Array:
+            return (
+                places & reduce(or_, (value << at for at, value in enumerate(values))) if sampler.random else places & 0
+            )
+
+        rewards, costs = zip(*samples, strict=True)
+        paid, charged = as_bits(rewards, self.reward), as_bits(costs, self.cost)
+        if sums.both_ones is not None:
+            sums = sums._replace(both_ones=sums.both_ones + lax.population_count(paid & charged))
+        return self._with_totals(sums, *map(lax.population_count, (places, paid, charged)))
 
     def _with_totals(self, sums: SufficientStats, pulls: Array | int, reward: Array, cost: Array) -> SufficientStats:
         return sums._replace(

@@ -167,13 +167,15 @@ class Loop:
             return reduce(lambda sums, sample: self.add(sums, *sample), samples, sums)
         return self.environment.add_all(sums, samples)
 
-    def add_marked(self, sums: SufficientStats, samples: list[Sample], marks: list[Array]) -> SufficientStats:
-        """`add_all` for the samples that are marked in each trial."""
-        if self.environment.is_binary or jax.tree.leaves(sums.memory):
-            for sample, is_made in zip(samples, marks, strict=True):
-                sums = self.add(sums, *sample, is_made)
-            return sums
-        return self.environment.add_all(sums, samples, marks)
+    def add_some(
+        self, sums: SufficientStats, samples: list[Sample], first: Array | int, count: Array
+    ) -> SufficientStats:
+        """`add_all` for `count` of the samples, from the place `first` on. Both may differ between the trials."""
+        if not jax.tree.leaves(sums.memory):
+            return self.environment.add_some(sums, samples, first, count)
+        for place, sample in enumerate(samples):
+            sums = tree_where((place >= first) & (place < first + count), self.add(sums, *sample), sums)
+        return sums
 
     def finish(self, trial: TrialState) -> Runs:
         """How each trial ended, with the arm axis still first."""

@@ -7,15 +7,14 @@ since drawing again would favour the cheap sums. So that is done only for as man
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from typing import NamedTuple, Self, cast
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxbandit.drivers.base import Setup, while_fuelled
-from jaxbandit.drivers.sums.base import ManyPulls, Targets
+from jaxbandit.drivers.sums.base import Targets
 from jaxbandit.drivers.sums.growing import GrowingRuns
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.kernels.forms import fixed_loop, is_gpu_form, launch_apart
@@ -31,6 +30,8 @@ from jaxbandit.scan.stopping import Budget, Clock
 _MARGIN = math.sqrt(33 * math.log(2) / 2)
 _LONGEST = 2**30
 
+FREE, HELD = STRIDE**3, 0
+
 
 class Run(NamedTuple):
     """Pulls of one arm that are under way. Every leaf is [T]."""
@@ -38,7 +39,9 @@ class Run(NamedTuple):
     sums: SufficientStats  # of that arm
     clock: Clock
     left: Array  # the pulls that are still wanted
-    is_held: Array  # whether the budget is too near for the next of them to be made as if there were none
+    spent_before: Array  # the money that the trial had spent when the run began
+    most: Array
+    """How many of them are looked at together: `FREE` at first, and fewer as the money runs out; or `HELD`."""
 
 
 class CostBounds(NamedTuple):
@@ -47,7 +50,7 @@ class CostBounds(NamedTuple):
     mean: Array  # [rows]
     largest: Array  # [rows]
     pulls_for_money: Array
-    """A sum has at most this many pulls for each unit spent so far, so that the budget bounds the tables' size."""
+    """A sum has at most this many pulls for each unit spent before it, so that the budget bounds the tables' size."""
 
 
 @pytree
@@ -61,8 +64,7 @@ class Spending:
         """For runs of about 1/`per_doubling` of the pulls so far. Also returns their number and their cost."""
         usual, count, cost = GrowingRuns.plan(setup, per_doubling, int(setup.expected_rounds) + 1, is_aligned=False)
         law, budget = setup.laws.cost, float(cast(Budget, setup.stoppings[-1]).budget.value)
-        # Luck can buy a trial more pulls than its money does on average.
-        pulls_for_money = (1 + law.is_random) * law.scale / max(law.mean.min(), 1e-30)
+        pulls_for_money = law.scale / max(law.mean.min(), 1e-30)
         most = int(min(1.001 * budget * pulls_for_money + 1, 2**31 - 1))
         runs, bounds = GrowingRuns.plan(setup, per_doubling, most, is_aligned=False)[0], None
         if runs.long is not None and law.is_random:
@@ -83,47 +85,71 @@ class Spending:
         Unless the trials are `is_ending`, each is held as soon as the budget would make a difference to it, so that a
         larger budget can go on from there. If they are, each goes on until it has spent the budget, as in the loop.
         """
-        at_once = self._pulls_at_once(loop, arm, is_ending)
-
-        def is_short(run: Run) -> Array:
-            return _is_wanted(loop, run) & (at_once(run)[0] == 0)
-
-        def stride(run: Run, fuel: Array) -> tuple[Run, Array]:
-            return _add_stride(loop, run, arm, is_short(run), is_ending), fuel - STRIDE * self.runs.short.pull_cost
+        row = loop.environment.row(arm)
+        bounds = self.bounds and self.bounds._replace(
+            mean=materialize(gather(self.bounds.mean, row)), largest=materialize(gather(self.bounds.largest, row))
+        )
 
         def is_long(run: Run) -> Array:
-            return _is_wanted(loop, run) & (at_once(run)[0] > 0)
+            return self._pulls_at_once(loop, run, bounds, is_ending)[0] > 0
 
-        def sum_at_once(run: Run, fuel: Array) -> tuple[Run, Array]:
+        def at_once(run: Run, fuel: Array) -> tuple[Run, Array]:
             assert self.runs.long is not None
-            (count, fits), is_wanted = at_once(run), _is_wanted(loop, run)
-            run = run._replace(is_held=run.is_held | is_wanted & ~fits)
-            return _add_sum(self.runs.long, loop, run, arm, materialize(count * (is_wanted & fits)), fuel)
+            count, fits = materialize(self._pulls_at_once(loop, run, bounds, is_ending))
+            sums, made, cost = self.runs.long.add_piece(loop, run.sums, Targets(arm), jnp.int32(0), count * fits, fuel)
+            run = _after(run, sums, _spend(loop, run.sums, sums), made > 0)
+            return run._replace(most=jnp.where(fits, run.most, HELD)), fuel - cost
+
+        def is_short(run: Run) -> Array:
+            return _is_wanted(loop, run) if self.runs.long is None else _is_wanted(loop, run) & ~is_long(run)
+
+        def one_by_one(run: Run, fuel: Array) -> tuple[Run, Array]:
+            run, strides = self._add_pulls(loop, run, arm, is_short(run), is_ending)
+            return run, fuel - strides * jnp.float32(STRIDE * self.runs.short.pull_cost)
 
         if self.runs.long is not None:
-            run, fuel = _while_any(loop, is_long, sum_at_once, run, fuel, 1)
-        return _while_any(loop, is_short, stride, run, fuel, self.strides)
+            run, fuel = _while_any(loop, is_long, at_once, run, fuel)
+        return _while_any(loop, is_short, one_by_one, run, fuel)
 
-    def _pulls_at_once(self, loop: Loop, arm: Array, is_ending: Array) -> Callable[[Run], tuple[Array, Array]]:
-        """A function that gives how many of a run's pulls are to be drawn at once, or 0; and whether they fit."""
-        if self.runs.long is None:
-            return lambda run: (jnp.int32(0), jnp.bool_(True))
-        row = loop.environment.row(arm)
-        bounds = self.bounds and materialize((gather(self.bounds.mean, row), gather(self.bounds.largest, row)))
+    def _pulls_at_once(self, loop: Loop, run: Run, bounds: CostBounds | None, is_ending: Array) -> tuple[Array, Array]:
+        """How many of a run's pulls are to be drawn at once, or 0; and whether they are sure to fit."""
+        room, wanted = jnp.maximum(loop.stopping.room(run.clock), 0), run.left * _is_wanted(loop, run)
+        if bounds is None:
+            fitting = _whole(room / _known_cost(loop, run.sums))
+        else:
+            wanted = jnp.minimum(wanted, _whole(run.spent_before * bounds.pulls_for_money))
+            fitting = _whole(sure_to_fit(room, bounds.mean, bounds.largest))
+        count = jnp.where(is_ending, jnp.minimum(wanted, fitting), wanted)
+        # This only falls during a run, so pulls that have been looked at one by one are never drawn afresh.
+        count = jnp.where(count >= self.runs.least_long, count, 0)
+        return count, count <= fitting
 
-        def count_of(run: Run) -> tuple[Array, Array]:
-            room, wanted = jnp.maximum(loop.stopping.room(run.clock), 0), run.left
-            if self.bounds is None:
-                fitting = room / _known_cost(loop, run.sums)
-            else:
-                assert bounds and run.clock.spent is not None
-                wanted = jnp.minimum(wanted, _whole(run.clock.spent.value * self.bounds.pulls_for_money))
-                fitting = sure_to_fit(room, *bounds)
-            count = jnp.where(is_ending, jnp.minimum(wanted, _whole(fitting)), wanted)
-            count = jnp.where(count >= self.runs.least_long, count, 0)
-            return count, count <= _whole(fitting)
+    def _add_pulls(self, loop: Loop, run: Run, arm: Array, is_due: Array, is_ending: Array) -> tuple[Run, Array]:
+        """Some of the loop's own pulls, if they all fit. Also returns how many strides that took."""
+        environment = loop.environment
 
-        return count_of
+        def skipped(sums: SufficientStats) -> Array | int:
+            """Counts do not round, so their strides may be the arm's own, which take one hash and not two."""
+            return sums.pulls - 1 & STRIDE - 1 if environment.is_binary else 0
+
+        def stride(_: Array, sums: SufficientStats) -> SufficientStats:
+            before = sums._replace(pulls=sums.pulls - (first := skipped(sums)))
+            samples = environment.draw(before, loop.bits, arm, STRIDE, aligned=environment.is_binary)
+            return loop.add_some(sums, samples, first, jnp.minimum(end - sums.pulls, STRIDE - first))
+
+        most = run.most if self.strides is None else jnp.minimum(run.most, STRIDE * self.strides)
+        count = materialize(jnp.minimum(run.left, jnp.maximum(most - skipped(run.sums), 1)) * is_due)
+        end = launch_apart(run.sums.pulls + count)
+        if self.strides is None:
+            strides = loop.most_over_sweep((skipped(run.sums) + count + STRIDE - 1).max() // STRIDE)
+            sums = lax.fori_loop(jnp.int32(0), strides, stride, run.sums)
+        else:
+            strides, sums = jnp.int32(self.strides), fixed_loop(self.strides, stride, run.sums)
+        spend = materialize(_spend(loop, run.sums, sums))
+        # A single pull is made whatever it costs, as in the loop.
+        fits = materialize((count == 0) | (spend < loop.stopping.room(run.clock)) | is_ending & (count == 1))
+        fewer = jnp.where(is_ending, run.most // STRIDE, HELD)
+        return _after(run, sums, spend, fits & (count > 0))._replace(most=jnp.where(fits, run.most, fewer)), strides
 
 
 def sure_to_fit(room: Array, mean: Array, largest: Array) -> Array:
@@ -141,55 +167,28 @@ def _whole(pulls: Array) -> Array:
 
 
 def _is_wanted(loop: Loop, run: Run) -> Array:
-    return (run.left > 0) & ~run.is_held & cast(Budget, loop.stopping).lasts(run.clock)
+    return (run.left > 0) & (run.most != HELD) & cast(Budget, loop.stopping).lasts(run.clock)
+
+
+def _spend(loop: Loop, before: SufficientStats, after: SufficientStats) -> Array:
+    """What the pulls between two states of an arm cost. The difference of two rounded totals would be too rough."""
+    if not loop.environment.cost.random:
+        return _known_cost(loop, before) * (after.pulls - before.pulls)
+    if isinstance(before.cost, Compensated) and isinstance(after.cost, Compensated):
+        return (after.cost.value - before.cost.value) - (after.cost.excess - before.cost.excess)
+    return (cast(Array, after.cost) - cast(Array, before.cost)).astype(jnp.float32)
+
+
+def _after(run: Run, sums: SufficientStats, spend: Array, is_made: Array) -> Run:
+    """The run with these later sums, in the trials where their pulls are made."""
+    made = sums.pulls - run.sums.pulls
+    return tree_where(is_made, run._replace(sums=sums, clock=run.clock.tick(spend, made), left=run.left - made), run)
 
 
 def _while_any(
-    loop: Loop,
-    is_due: Callable[[Run], Array],
-    piece: Callable[[Run, Array], tuple[Run, Array]],
-    run: Run,
-    fuel: Array,
-    passes: int | None,
+    loop: Loop, is_due: Callable[[Run], Array], piece: Callable[[Run, Array], tuple[Run, Array]], run: Run, fuel: Array
 ) -> tuple[Run, Array]:
-    """Add pieces while any trial is due one. A GPU makes a fixed number of `passes`, which need no wait."""
+    """Add pieces while any trial is due one. A GPU adds just one, since it would wait for the host to learn that."""
     if is_gpu_form():
-        assert passes is not None
-        return fixed_loop(passes, lambda _, carry: piece(*carry), (run, fuel))
-    return while_fuelled(lambda run: loop.most_over_sweep(is_due(run).any().astype(jnp.int32)) > 0, piece, run, fuel)
-
-
-def _add_stride(loop: Loop, run: Run, arm: Array, is_due: Array, is_ending: Array) -> Run:
-    """Up to a stride of the loop's own pulls if they all fit. If not, an ending trial makes the first of them."""
-    environment, sums = loop.environment, run.sums
-    # Counts do not round, so their pulls may end where the arm's stride does, which takes one hash and not two.
-    skipped = (sums.pulls - 1) % STRIDE if environment.is_binary else 0
-    count = materialize(jnp.minimum(run.left, STRIDE - skipped) * is_due)
-    samples = environment.draw(sums._replace(pulls=sums.pulls - skipped), loop.bits, arm, STRIDE, environment.is_binary)
-
-    def marks(count: Array) -> list[Array]:
-        return [(place >= skipped) & (place < skipped + count) for place in range(STRIDE)]
-
-    def cost_of(count: Array) -> Array:
-        if not environment.cost.random:
-            return _known_cost(loop, sums) * count
-        costs = (jnp.where(mark, cost, 0) for mark, (_, cost) in zip(marks(count), samples, strict=True))
-        return reduce(jnp.add, costs).astype(jnp.float32)
-
-    fits = materialize((count == 0) | (cost_of(count) < loop.stopping.room(run.clock)))
-    made = launch_apart(materialize(jnp.where(fits, count, is_ending.astype(jnp.int32))))
-    added = loop.add_marked(sums, samples, marks(made)), run.clock.tick(materialize(cost_of(made)), made)
-    sums, clock = tree_where(made > 0, added, (sums, run.clock))
-    return Run(sums, clock, run.left - made, run.is_held | ~fits & ~is_ending)
-
-
-def _add_sum(way: ManyPulls, loop: Loop, run: Run, arm: Array, count: Array, fuel: Array) -> tuple[Run, Array]:
-    sums, made, cost = way.add_piece(loop, run.sums, Targets(arm), jnp.int32(0), count, fuel)
-    if not loop.environment.cost.random:
-        spend = _known_cost(loop, sums) * made
-    elif isinstance(sums.cost, Compensated) and isinstance(run.sums.cost, Compensated):
-        spend = (sums.cost.value - run.sums.cost.value) - (sums.cost.excess - run.sums.cost.excess)
-    else:
-        spend = (cast(Array, sums.cost) - cast(Array, run.sums.cost)).astype(jnp.float32)
-    sums, clock = tree_where(made > 0, (sums, run.clock.tick(spend, made)), (run.sums, run.clock))
-    return Run(sums, clock, run.left - made, run.is_held), fuel - cost
+        return piece(run, fuel)
+    return while_fuelled(lambda run: loop.most_over_sweep(is_due(run).astype(jnp.int32).max()) > 0, piece, run, fuel)
