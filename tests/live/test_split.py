@@ -59,7 +59,7 @@ def test_day_one_is_even():
     agent = jb.Agent(jb.Auto(), NAMES, budget=0.3)
     assert agent.ask(pulls=900).tolist() == [300] * 3
     np.testing.assert_allclose(agent.ask(spend=0.03), 0.01)
-    assert jb.Agent(jb.Auto(), NAMES, known_costs=[1, 2, 5]).ask(spend=80).tolist() == [10, 20, 50]
+    np.testing.assert_allclose(jb.Agent(jb.UCB1(), NAMES, known_costs=[1, 2, 5]).ask(spend=80), [10, 20, 50], 1e-14)
 
 
 @pytest.mark.parametrize("horizon", [{}, slow({"rounds": 10**9})])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxbandit import checks
 from jaxbandit.kernels import choose
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
@@ -71,14 +72,10 @@ class Experiment:
                 f"{mechanism!r} is an oracle: it reads the true problem, which a real experiment does not know. "
                 "Give it the value that it would read, as in RCB(alpha=), UCBE(a=) or UCBBV1(min_cost=), or use Auto()"
             )
-        task, has_horizon = self._task(), self.rounds is not None or self.budget is not None
-        if not has_horizon and mechanism.plans_by is not None:
-            raise _needs_a_horizon(mechanism)
-        prepared = self._prepare(sides, task)
-        if not has_horizon:
-            reads_horizon = self.prepared(sides).behaviour.reads_horizon and not mechanism.anytime
-            if reads_horizon or not are_equal(prepared, self._prepare(sides, replace(task, budget=2 * ENDLESS))):
-                raise _needs_a_horizon(mechanism)
+        if self.rounds is None and self.budget is None and self._needs_a_horizon(sides):
+            wanted = f"{mechanism.plans_by}=" if mechanism.plans_by else "rounds= or budget="
+            raise ValueError(f"{mechanism!r} plans by its horizon, so give the agent {wanted}; Auto() needs none")
+        prepared = self._prepare(sides, task := self._task())
         bounded = sides._replace(reward=sides.reward._replace(is_bounded=True))
         if self.stated[REWARD].bounds is None and not are_equal(prepared, self._prepare(bounded, task)):
             raise ValueError(
@@ -145,6 +142,19 @@ class Experiment:
             )
         return ValueError(f"{self.mechanism!r} chose no arm: look for a NaN score")
 
+    def _needs_a_horizon(self, sides: Sides) -> bool:
+        """Whether its code or its `prepare` would act on the size of the endless budget, or miss the rounds."""
+        if self.mechanism.plans_by is not None:
+            return True
+        try:
+            reads_horizon = self.prepared(sides).behaviour.reads_horizon and not self.mechanism.anytime
+        except TypeError:
+            # Code that computes with `task.rounds` finds None there. Any other fault is raised again here.
+            replace(self, rounds=checks.MAX_ROUNDS).prepared(sides)
+            return True
+        tasks = self._task(), replace(self._task(), budget=2 * ENDLESS)
+        return reads_horizon or not are_equal(*(self._prepare(sides, task) for task in tasks))
+
     def _task(self) -> Task:
         budget = self.budget or ENDLESS if self.rounds is None else None
         return Task(len(self.arms), rounds=self.rounds, budget=budget, top=self.top)
@@ -167,8 +177,3 @@ class Experiment:
 def _columns(*arrays: np.ndarray) -> list[jax.Array]:
     """Arrays [..., K] as those of a tile of one trial."""
     return [leaf(array[..., None], np.float32) for array in arrays]
-
-
-def _needs_a_horizon(mechanism: Mechanism) -> ValueError:
-    wanted = f"{mechanism.plans_by}=" if mechanism.plans_by else "rounds= or budget="
-    return ValueError(f"{mechanism!r} plans by its horizon, so give the agent {wanted}; Auto() needs none")

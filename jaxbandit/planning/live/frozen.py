@@ -8,6 +8,7 @@ from jax import Array
 from jaxbandit.planning.live.experiment import Experiment
 from jaxbandit.planning.live.laws import Sides
 from jaxbandit.planning.live.ledger import COST, REWARD, Ledger, products
+from jaxbandit.problems.laws import Floats, Integers
 from jaxbandit.pytree import leaf
 
 # An arm that has paid nothing is believed once a typical arm would have paid this many times: a chance of e^-5.
@@ -24,9 +25,13 @@ class Frozen(NamedTuple):
     means: Array  # [2, K, 1]: of the reward and the cost
     moments: Array  # [3, K, 1]: their variances and their covariance
 
+    @staticmethod
+    def of(means: Floats, moments: Floats) -> Frozen:
+        return Frozen(leaf(means[..., None], np.float32), leaf(moments[..., None], np.float32))
 
-def frozen(experiment: Experiment, sides: Sides, ledger: Ledger) -> Frozen:
-    """Each arm's own figures, unless they rest on so little that the rule would never finish with the arm.
+
+def estimates(experiment: Experiment, sides: Sides, ledger: Ledger) -> tuple[Floats, Floats]:
+    """The means [2, K] and the moments [3, K] to freeze: each arm's own, unless its results have shown too little.
 
     A real pull would soon give such an arm a reward, a cost and a variance, but a frozen one never does. So its pulls
     are mixed with those of a typical arm: one pull, or as many as it takes to be paid or charged once.
@@ -49,10 +54,10 @@ def frozen(experiment: Experiment, sides: Sides, ledger: Ledger) -> Frozen:
         if not sides[side].is_random:
             means[side] = 1 if stated.known is None else stated.known / sides[side].scale
             moments[[side, 2]] = 0
-    return Frozen(leaf(means[..., None], np.float32), leaf(moments[..., None], np.float32))
+    return means, moments
 
 
-def _typical(pulls: np.ndarray, means: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _typical(pulls: Integers, means: Floats, moments: Floats) -> tuple[Floats, Floats]:
     """The means [2, 1] and the moments [3, 1] of a pull of an arm that is picked at random from those with results."""
     weights = (pulls > 0) / max(int(np.count_nonzero(pulls)), 1)
     mean = means @ weights[:, None]

@@ -9,7 +9,7 @@ from jaxbandit.kernels import choose
 from jaxbandit.mechanisms.structure import declares
 from jaxbandit.planning.live.experiment import ENDLESS
 from jaxbandit.planning.live.forward import Imagined, Request, forward
-from jaxbandit.planning.live.frozen import frozen
+from jaxbandit.planning.live.frozen import Frozen, estimates
 from jaxbandit.planning.live.ledger import COST
 from jaxbandit.planning.live.position import Position
 from jaxbandit.problems.laws import Floats, Integers
@@ -48,8 +48,9 @@ def _weights(position: Position, pending: Integers, pulls: int | None = None, sp
     arms, budget, room = len(experiment.arms), experiment.budget or math.inf, _rounds_left(position, pending)
     if room <= 0 or told.spent >= budget:
         raise experiment.refusal(choose.STOP)
-    beliefs, loop, scale = frozen(experiment, sides, told), experiment.loop(sides, told), sides.cost.scale
-    weights = np.ones(arms) if spend is None else np.asarray(beliefs.means, float)[COST, :, 0]
+    means, moments = estimates(experiment, sides, told)
+    beliefs, loop, scale = Frozen.of(means, moments), experiment.loop(sides, told), sides.cost.scale
+    weights = np.ones(arms) if spend is None else means[COST]
     if not told.spent and experiment.stated[COST].known is None:
         # Nothing says what a pull costs, and so how many the money will buy.
         if spend is not None:
