@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     spread: float  # the standard deviation of the log of a keyword's true ratio
     value: Callable | None = None  # (rng, conversions) -> their revenues, with a mean of 1. With None, each counts 1.
     straying: float = 0  # the standard deviation of the log of a keyword's rate from day to day
+    jackpot: float = 0  # the chance that a conversion of the first keyword alone brings a huge order, worth half of all
     is_profit: bool = False  # whether the reward has the typical keyword's revenue per cost taken off
 
 
@@ -41,9 +42,12 @@ KINDS = {
     "days, 1% convert": Kind("day", 500, 0.01, 0.6),
     "days, Pareto revenue": Kind("day", 2000, 0.05, 0.4, pareto),
     "days, lognormal profit": Kind("day", 2000, 0.05, 0.4, lognormal, is_profit=True),
+    "days, near ties": Kind("day", 2000, 0.05, 0.02, lognormal),
+    "days, hidden jackpots": Kind("day", 2000, 0.05, 0.4, lognormal, jackpot=0.005),
     "days, rates move by 20%": Kind("day", 20_000, 0.05, 0.15, straying=0.2),
     "counts": Kind("count", 2000, 0.02, 0.2),
     "counts, rates move by 20%": Kind("count", 20_000, 0.05, 0.15, straying=0.2),
+    "the same, near ties": Kind("count", 20_000, 0.05, 0.01, straying=0.2),
 }
 
 
@@ -55,7 +59,7 @@ class Ending(NamedTuple):
     bias: float  # the mean over the arms of the last day's ratio over the true one, less 1, both taken as revenue
 
 
-def one_day(kind, rng, spend, price, rate):
+def one_day(kind, rng, spend, price, rate, is_first):
     """A keyword's rows: rewards, costs and counts."""
     clicks = rng.poisson(spend / price)
     chance = min(rate * lognormal(rng, None, kind.straying), 1)
@@ -64,6 +68,8 @@ def one_day(kind, rng, spend, price, rate):
         return np.c_[rewards, price * lognormal(rng, clicks, 0.5), np.ones(clicks)]
     sales = rng.binomial(clicks, chance)
     reward, cost = kind.value(rng, sales).sum() if kind.value else sales, price * rng.gamma(4 * clicks, 1 / 4)
+    if kind.jackpot and is_first:
+        reward = (reward + rng.binomial(sales, kind.jackpot) / kind.jackpot) / 2
     return np.array([[reward - kind.is_profit * kind.rate * cost, cost, clicks]])
 
 
@@ -74,7 +80,7 @@ def one_test(kind, seed, advise=jb.advise):
     split, arms, rows = dict.fromkeys(names, kind.spend / ARMS), [], []
     for day in range(1, DAYS + 1):  # noqa: B007
         for name, price, rate in zip(names, prices, rates, strict=True):
-            rows.append(one_day(kind, rng, split[name], price, rate))
+            rows.append(one_day(kind, rng, split[name], price, rate, name == names[0]))
             arms += [name] * len(rows[-1])
         log = pd.DataFrame(np.concatenate(rows), columns=["reward", "cost", "count"]).assign(arm=arms)
         # This is the last step of `read_log`. Its search for totals and footers would take half of the time.

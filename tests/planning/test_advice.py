@@ -135,6 +135,8 @@ def test_counted_rows_that_stray_widen_the_intervals_and_a_single_day_is_not_vou
         ({"new": "A"}, "looks like the log's 'a'"),
         ({"new": [" "]}, "needs a name"),
         ({"mechanism": jb.KUBE()}, "which a log does not record"),
+        ({"mechanism": jb.SuccessiveElimination()}, "which a log does not record"),
+        ({"mechanism": jb.RCB()}, "is an oracle"),
     ],
 )
 def test_mistakes_are_refused(options, message):
@@ -161,7 +163,7 @@ def test_amounts_add_up_to_exactly_the_spend(spend, weights):
 
 
 def test_a_crowded_plot_keeps_its_names_apart_and_inside_and_its_amounts_whole():
-    names = [f"$x^{{ {'long ' * 20}{number}{' tail' * 20}\n\x1b" for number in range(70)]
+    names = [f"$x^{{ {'WIDE ' * 20}{number}{' tail' * 20}\n\x1b" for number in range(70)]
     arms = [Standing(name, 20, 70 - place, 60 - place, 1e9 if place == 3 else 80) for place, name in enumerate(names)]
     verdict, figure = Verdict(False, names[0], f"Keep testing: {names[0]} leads so far.", "Why.", []), Figure()
     plot.draw(figure, arms, [Amount("1.00")] * 70, verdict, "a $ per $", "Split", False)
@@ -170,8 +172,15 @@ def test_a_crowded_plot_keeps_its_names_apart_and_inside_and_its_amounts_whole()
     labels = ratios.get_yticklabels()
     assert len({label.get_text() for label in labels}) == 60 and labels[-1].get_text() == "11 other arms"
     assert sum(bar.get_width() for bar in split.containers[0]) == pytest.approx(1) and ratios.get_xlim()[1] < 300
-    for words in (*figure.texts, *labels, *split.texts):
+    for words in (*figure.texts, *labels, *split.texts, split._left_title):
         assert figure.bbox.containsx(words.get_window_extent().x0) and words.get_window_extent().x1 < figure.bbox.x1
+
+
+def test_a_name_that_no_font_can_draw_gets_its_rows_number():
+    arms, figure = [Standing("a\u0378", 20, 2, 1, 3), Standing("b")], Figure()
+    with pytest.warns(UserWarning, match="no installed font"):
+        plot.draw(figure, arms, [Amount(1)] * 2, Verdict(False, None, "Go on.", "Why.", []), "", "Split", False)
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == ["a□ (row 1)", "b"]
 
 
 @pytest.mark.slow
@@ -179,6 +188,10 @@ def test_a_crowded_plot_keeps_its_names_apart_and_inside_and_its_amounts_whole()
 def test_daily_runs_seldom_stop_on_a_wrong_arm(kind):
     # At a true rate of 5%, more than 5 wrong stops in 40 has a chance of 1.4%.
     assert sum(daily.one_test(kind, seed).is_wrong for seed in range(40)) <= 5
+
+
+def test_the_first_days_are_split_evenly():
+    assert jb.advise(read(clicks([3, 1, 0], rows=4)), spend=90).split.tolist() == [30] * 3
 
 
 def test_an_arm_that_surely_earns_nothing_does_not_take_the_money():

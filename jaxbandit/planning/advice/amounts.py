@@ -1,6 +1,7 @@
 """Shares of a batch as amounts that can be typed in, and that add up to exactly the batch."""
 
 from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _CENTS, _LEAST_STEPS = -2, 10
 _MOST_DIGITS = 17
 
 
+@Real.register
 class Amount(Decimal):
     """A table shows it with all its digits, since rounded amounts would not add up."""
 

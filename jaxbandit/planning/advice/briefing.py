@@ -4,7 +4,8 @@ import numpy as np
 
 from jaxbandit import checks
 from jaxbandit.logs.log import Log
-from jaxbandit.mechanisms.base import Mechanism, check_mechanism_type
+from jaxbandit.mechanisms.base import Mechanism
+from jaxbandit.mechanisms.sureness.evidence import FEWEST_PULLS
 from jaxbandit.planning.live.agent import Agent
 from jaxbandit.problems.laws import Floats
 
@@ -18,21 +19,25 @@ _EVENLY_SHARED = 0.5
 
 def briefed(mechanism: Mechanism, log: Log, unseen: list[str], seed: int) -> Agent:
     """Its arms are those of the log, and then the `unseen` ones."""
-    if check_mechanism_type(mechanism).plans_by is not None:
+    reward, cost, counts = log.reward, log.cost, log.counts
+    prices = np.r_[cost.mean, np.full(len(unseen), np.median(cost.mean))]
+    try:
+        agent = Agent(
+            mechanism,
+            [*log.names, *unseen],
+            seed=seed,
+            reward_bounds=(-reward.scale if reward.is_signed else 0, reward.scale),
+            cost_bounds=(0, cost.scale),
+            known_costs=prices if cost.log_values is None else None,
+        )
+    except ValueError as refusal:
+        # The agent's own advice is to give it a horizon, which cannot be done here.
+        if "plans by its horizon" not in str(refusal):
+            raise
         raise ValueError(
             f"{mechanism.name} plans by its horizon, which a log does not record; "
             "use a mechanism that needs none, such as Auto, TopTwo or Uniform"
-        )
-    reward, cost, counts = log.reward, log.cost, log.counts
-    has_prices = cost.log_values is None
-    agent = Agent(
-        mechanism,
-        [*log.names, *unseen],
-        seed=seed,
-        reward_bounds=(-reward.scale if reward.is_signed else 0, reward.scale),
-        cost_bounds=(0, cost.scale),
-        known_costs=np.r_[cost.mean, np.full(len(unseen), np.median(cost.mean))] if has_prices else None,
-    )
+        ) from None
     names = np.array(log.names, object)
     if reward.log_values is not None:
         agent.tell(names.repeat(counts), reward.log_values, cost.log_values)
@@ -47,6 +52,9 @@ def briefed(mechanism: Mechanism, log: Log, unseen: list[str], seed: int) -> Age
 def shares(agent: Agent, log: Log, wanting: list[str], spend: float = 0, pulls: int = 0) -> dict[str, float]:
     """Each arm's share of the `pulls`, or else of the `spend`. The `wanting` arms get no less than a floor."""
     arms = list(map(str, agent.arms))
+    if wanting and log.counts.max() < FEWEST_PULLS:
+        # So few rows show nothing of the arms' noise, by which the rule would share out a whole day's money.
+        return dict.fromkeys(arms, 1 / len(arms))
     if pulls:
         asked = agent.ask(pulls=pulls)
     else:

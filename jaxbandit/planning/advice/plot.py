@@ -1,6 +1,7 @@
 """The advice on one page: the verdict in words, each arm's ratio with its interval, and the split."""
 
 import textwrap
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -18,12 +19,13 @@ from jaxbandit.results.text import printable, width
 _BLUE, _GREEN, _GREY = COLOURS[0], COLOURS[2], COLOURS[7]
 # Beyond this many rows, the arms that get the least share the last one.
 _MOST_ROWS = 60
-# These are inches. A few arms get taller rows, so that the panels have room for their axes.
-_WIDTH, _ROW, _LEAST_PANEL, _AXES_TEXT = 10, 0.23, 1.3, 1.1
+# These are inches. Long names widen the page. A few arms get taller rows, so that the panels have room for their axes.
+_WIDTH, _LETTER, _ROW, _LEAST_PANEL, _AXES_TEXT = 10, 0.08, 0.23, 1.3, 1.1
 # The characters of a name, and of a line of the headline and of the reason, that fit that width.
-_NAME, _HEADLINE, _REASON = 44, 70, 115
+_NAME, _HEADLINE, _REASON = 44, 72, 118
 # Ratios further apart than this factor need a logarithmic axis.
 _WIDE = 30
+_BOX = "□"
 
 
 def draw(
@@ -35,7 +37,12 @@ def draw(
     split_title: str,
     in_percent: bool,
 ) -> None:
-    total, names = sum(amounts, Decimal()), _short_names([one.arm for one in arms])
+    fonts, missing = _fonts_for(ratio_label + "".join(one.arm for one in arms))
+    if missing:
+        warnings.warn(
+            f"the plot has boxes for letters that no installed font has, such as {chr(min(missing))}", stacklevel=3
+        )
+    total, names = sum(amounts, Decimal()), _short_names([one.arm for one in arms], missing)
     by_amount = sorted(range(1, len(arms)), key=lambda row: -amounts[row])
     rows = sorted([0, *by_amount[: _MOST_ROWS - 1 - (len(arms) > _MOST_ROWS)]])
     labels, bars = [names[row] for row in rows], [amounts[row] for row in rows]
@@ -45,11 +52,11 @@ def draw(
     if verdict.leader is not None:
         colours[0] = _GREEN if verdict.can_stop else _BLUE
 
-    fonts = _fonts_for(verdict.headline + verdict.reason + ratio_label + "".join(labels))
-    headline, reason = (_wrapped(words, most, arms, names) for words, most in _paragraphs(verdict))
+    headline = _wrapped(verdict.headline, _HEADLINE, arms, names)
+    reason = _wrapped(verdict.reason, _REASON, arms, names)
     top = 0.3 + 0.3 * len(headline) + 0.2 * len(reason)
     height = top + _AXES_TEXT + max(_LEAST_PANEL, _ROW * len(labels))
-    figure.set_size_inches(_WIDTH, height)
+    figure.set_size_inches(_WIDTH + _LETTER * max(0, max(map(_length, labels)) - _NAME / 2), height)
     figure.set_layout_engine("constrained", rect=(0.005, 0, 0.985, 1 - top / height))
     style = {"va": "top", "family": fonts}
     colour = _GREEN if verdict.can_stop else "black"
@@ -60,7 +67,7 @@ def draw(
     left.set_yticks(range(len(labels)), list(map(shown, labels)), family=fonts)
     left.set_ylim(len(labels) - 0.4, -0.6)
     _ratios(left, [arms[row] for row in rows], colours)
-    left.set_xlabel(shown(textwrap.shorten(ratio_label, _NAME + 20, placeholder="…")), family=fonts)
+    left.set_xlabel(shown(_elided(printable(ratio_label))), family=fonts)
     _split(right, bars, total, colours, in_percent)
     right.set_title(split_title, loc="left", size=11)
     for ax in (left, right):
@@ -68,10 +75,6 @@ def draw(
         ax.spines[["top", "right", "left"]].set_visible(False)
         for row in range(0, len(labels), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="black", alpha=0.04, linewidth=0)
-
-
-def _paragraphs(verdict: Verdict) -> list[tuple[str, int]]:
-    return [(verdict.headline, _HEADLINE), (verdict.reason, _REASON)]
 
 
 def _ratios(ax: Axes, arms: list[Standing], colours: list[str]) -> None:
@@ -121,17 +124,18 @@ def _split(ax: Axes, amounts: list[Amount], total: Decimal, colours: list[str], 
     ax.spines["bottom"].set_visible(False)
 
 
-def _short_names(names: Sequence[str]) -> list[str]:
-    """Long names lose their middles. Any that then look alike get their row's number in the table."""
-    short = [_elided(printable(name)) for name in names]
+def _short_names(names: Sequence[str], missing: set[int]) -> list[str]:
+    """Long names lose their middles, and `missing` letters become boxes. Any name that is then in doubt gets its row's
+    number in the table."""
+    short = [_elided(printable(name)).translate(dict.fromkeys(missing, _BOX)) for name in names]
     uses = Counter(short)
-    return [name if uses[name] == 1 else f"{name} (row {row})" for row, name in enumerate(short, 1)]
+    return [f"{name} (row {row})" if uses[name] > 1 or _BOX in name else name for row, name in enumerate(short, 1)]
 
 
 def _elided(name: str) -> str:
-    if width(name) <= _NAME:
+    if _length(name) <= _NAME:
         return name
-    kept = _NAME * len(name) // width(name) // 2
+    kept = _fitting(name, _NAME) // 2
     return f"{name[:kept]}…{name[1 - kept :]}"
 
 
@@ -139,11 +143,21 @@ def _wrapped(words: str, most: int, arms: list[Standing], names: list[str]) -> l
     """The lines of a paragraph, in which the arms have their short names."""
     for one, name in sorted(zip(arms, names, strict=True), key=lambda pair: -len(pair[0].arm)):
         words = words.replace(one.arm, name)
-    return textwrap.wrap(words, most * len(words) // max(width(words), len(words)))
+    return textwrap.wrap(words, _fitting(words, most))
 
 
-def _fonts_for(words: str) -> list[str]:
-    """The usual font, and any installed ones that supply the letters that it lacks, such as Chinese ones."""
+def _length(words: str) -> float:
+    """About how many ordinary letters would take as much room. Capitals are wider, and M and W the widest."""
+    return width(words) + sum(0.3 * letter.isupper() + 0.6 * (letter in "MWmw") for letter in words)
+
+
+def _fitting(words: str, room: int) -> int:
+    """How many of these letters fit in the room of so many ordinary ones."""
+    return int(room * len(words) / max(_length(words), len(words)))
+
+
+def _fonts_for(words: str) -> tuple[list[str], set[int]]:
+    """The usual font and any installed ones that supply letters which it lacks; and the letters that none has."""
     usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     fonts, missing = [usual.family_name], set(map(ord, printable(words))) - usual.get_charmap().keys()
     for entry in font_manager.fontManager.ttflist:
@@ -155,4 +169,4 @@ def _fonts_for(words: str) -> list[str]:
         if supplied := missing & font_manager.get_font(entry.fname).get_charmap().keys():
             fonts.append(entry.name)
             missing -= supplied
-    return fonts
+    return fonts, missing
