@@ -45,7 +45,9 @@ def with_numpy(case, mechanism, rounds, trials):
         elif case.feature == "delta":
             values.append(numpy_stopping.rounds_used(case.problem, mechanism, _DELTA, rounds, batch, seed))
         else:
-            values.append(case.problem.losses[numpy_baselines.choices(case.problem, mechanism, rounds, batch, seed)])
+            by_rounds, budget = (None, case.budget) if case.feature == "budget" else (rounds, None)
+            named = numpy_baselines.choices(case.problem, mechanism, by_rounds, batch, seed, budget)
+            values.append(case.problem.losses[named])
         seconds += time.perf_counter() - start
     return seconds / (batch * len(values)), np.concatenate(values)
 
@@ -58,8 +60,9 @@ def with_jaxbandit(case, trials):
             horizon = {"rounds": case.rounds} if case.law.startswith("plain") else {"budget": case.budget}
             (record,) = jb.regret(problem, mechanism, **horizon, **settings).records
             return record["regret"], record["stderr"] * math.sqrt(trials)
-        case "error":
-            (shares,) = jb.error_probability(problem, mechanism, rounds=case.rounds, **settings).choices
+        case "error" | "budget":
+            horizon = {"rounds": case.rounds} if case.feature == "error" else {"budget": case.budget}
+            (shares,) = jb.error_probability(problem, mechanism, **horizon, **settings).choices
             return (mean := shares @ problem.losses), math.sqrt(shares @ (problem.losses - mean) ** 2)
         case "delta":
             (record,) = jb.error_probability(problem, mechanism, delta=_DELTA, rounds=case.rounds, **settings).records
@@ -114,7 +117,7 @@ def measure(case):
         count
         * (
             each
-            if rounds == case.rounds or case.feature == "regret"
+            if rounds == case.rounds or case.feature in ("regret", "budget")
             else with_numpy(case, case.mechanism, rounds, count)[0]
         )
         for rounds, count in (counts or {case.rounds: trials}).items()

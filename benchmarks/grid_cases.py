@@ -132,6 +132,8 @@ _EITHER_GAPS = [
     *(Case(spec, "gaussian") for spec in ("rcb", "uniform", "se")),
     Case("rcb", "poisson", rounds=_STEPS),
     Case("se", "lognormal"),
+    *_family("budget", "auto", [(10, 10**4), (50, 10**4), (10, 10**6)], ["beta", "log", "hundredfold"]),
+    Case("top-two", feature="budget"),
 ]
 # On a spread problem a search would have nearly no errors to find.
 _CLOSE_ONLY = [

@@ -4,13 +4,13 @@ import numpy as np
 
 import jaxbandit as jb
 from benchmarks import numpy_draws as draws
+from benchmarks import numpy_top_two
 from benchmarks.numpy_draws import f32
-from benchmarks.numpy_stopping import batch
 
 
-def choices(problem, mechanism, rounds, trials, seed):
-    """The arm that each trial names."""
-    task = jb.Task(problem.arms, rounds)
+def choices(problem, mechanism, rounds, trials, seed, budget=None):
+    """The arm that each trial names. Auto and top-two also take a `budget`, and `rounds` is then None."""
+    task = jb.Task(problem.arms, rounds, budget)
     return _BY_CLASS[type(mechanism)](problem, mechanism, task, trials, np.random.default_rng(seed))
 
 
@@ -115,55 +115,6 @@ def _accepts_rejects(problem, mechanism, task, trials, rng):
     return np.where(winner < 0, alive[:, 0], winner)
 
 
-def _top_two(problem, mechanism, task, trials, rng):
-    """Top-two and Auto, in jaxbandit's batches. Only the pulled arm's q and v are redone."""
-    borrowed, caution, lean = (10, 1.2, 0.8) if isinstance(mechanism, jb.Auto) else (0, 1, 1)
-    arms, draw = task.arms, draws.moments(problem, rng)
-    (n, q, v), sums, starts = (
-        np.zeros((3, trials, arms), f32),
-        np.zeros((5, trials, arms), f32),
-        np.arange(trials) * arms,
-    )
-
-    def pull(arm, count):
-        at = starts + arm
-        m, (r, c, rr, cc, rc) = n.take(at) + count, (new := sums.reshape(5, -1).take(at, 1) + draw(arm, count))
-        sums.reshape(5, -1)[:, at], n.ravel()[at] = new, m
-        with np.errstate(all="ignore"):
-            spread = rr / (r * r) + cc / (c * c) - 2 * rc / (r * c)
-            q.ravel()[at] = np.log(ratio(r, c)).clip(-99, 99)
-            v.ravel()[at] = np.where(spread > 1e-6 / m, spread * m * m / (m - 1), 0)
-
-    def beliefs():
-        if not borrowed:
-            return q, np.maximum(v, f32(1e-12)), v > 0
-        known = sums[0] * sums[1] > 0
-        weight = known / known.sum(1, keepdims=True, dtype=f32).clip(1)
-        mixed = np.maximum((n * v + borrowed * (weight * v).sum(1, keepdims=True)) / (n + borrowed), f32(1e-12))
-        off = q - (weight * q).sum(1, keepdims=True)
-        return q - known * off * mixed / (mixed + n * (weight * off * off).sum(1, keepdims=True)), mixed, known
-
-    for arm in range(arms):
-        pull(np.full(trials, arm), 9)
-    made = 9 * arms
-    while made < task.rounds:
-        mean, var, known = beliefs()
-        leader, noise, weight = best(mean, rng), var / n, n * n / var
-        at = starts + leader
-        evidence = (mean.take(at)[:, None] - mean) ** 2 / (2 * (noise.take(at)[:, None] + noise)) + caution * np.log(n)
-        own = weight.take(at)
-        evidence.ravel()[at], weight.ravel()[at] = np.inf, 0
-        arm, unknown = (
-            np.where(own < lean * weight.sum(1), leader, best(-evidence, rng)),
-            ~known & (n * arms <= made),
-        )
-        waiting = np.flatnonzero(unknown.any(1))
-        arm[waiting] = best(np.where(unknown[waiting], -n[waiting], -np.inf), rng)
-        pull(arm, count := batch(made, mechanism.decisions(task), task.rounds))
-        made += count
-    return best(beliefs()[0], rng)
-
-
 _BY_CLASS = {
     jb.Uniform: _uniform,
     jb.SuccessiveElimination: _eliminate,
@@ -172,6 +123,6 @@ _BY_CLASS = {
     jb.RCB: _rcb,
     jb.UCBE: _rcb,
     jb.AdaptiveRCB: _rcb,
-    jb.TopTwo: _top_two,
-    jb.Auto: _top_two,
+    jb.TopTwo: numpy_top_two.choices,
+    jb.Auto: numpy_top_two.choices,
 }
