@@ -27,6 +27,15 @@ def log(x: Array) -> Array:
     return _log_from(exponent, (near_one - 1) / (near_one + 1), terms=4)
 
 
+def log_from_0_up(x: Array) -> Array:
+    """`log`, which also takes 0 and ∞, and passes a NaN on.
+
+    >>> log_from_0_up(jnp.array([0, 1, jnp.inf, jnp.nan])).tolist()
+    [-inf, 0.0, inf, nan]
+    """
+    return jnp.where((x > 0) & (x < jnp.inf), log(x), jnp.where(x == 0, -jnp.inf, x))
+
+
 def log_of_growth(start: Array, rise: Array) -> Array:
     """ln(1 + rise/start), for a positive, normal `start` and a `rise` of at least 0, with one division."""
     end = start + rise

@@ -85,9 +85,9 @@ def interrupted(state: PyTree, last_arm: Array) -> tuple[PyTree, Array]:
 def next_batch(mechanism: BatchedMechanism, stats: Stats, bits: Bits, task: Task) -> Batch:
     """Under a budget, the batch that begins in this round. Its length is a power of two, and ignores the budget."""
     _, arm = begin_batch(mechanism, (), stats, bits, task)
-    pulls, cost = stats.round - 1, pick(stats.cost_mean, jnp.clip(arm, 0, task.arms - 1))
+    pulls, (own_pulls, own_cost) = stats.round - 1, pick((stats.pulls, stats.cost_sum), jnp.clip(arm, 0, task.arms - 1))
     # The money so far, as pulls of this arm. An arm that has cost nothing yet is limited by the pulls alone.
-    bought = jnp.where(cost > 0, _MONEY_ALLOWANCE * task.spent / cost, jnp.inf)
+    bought = jnp.where(own_cost > 0, _MONEY_ALLOWANCE * task.spent / own_cost * own_pulls, jnp.inf)
     so_far = jnp.where(bought < pulls, bought.astype(jnp.int32), pulls)
     length = jnp.where(pulls < mechanism.warm_up(task) * task.arms, 1, growing_step(so_far, mechanism.decisions(task)))
     return Batch(arm, pulls + jnp.where(arm < 0, 0, jnp.minimum(length, _MOST_PULLS - pulls)))

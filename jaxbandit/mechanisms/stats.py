@@ -118,7 +118,7 @@ class Stats:
     @property
     def relative_var(self) -> Array:
         """The variance of one sample's log ratio, by the delta method: var(reward/r − cost/c). 0 where r or c is."""
-        (rr, cc, rc), a, b = self._centred(), 1 / self.reward_sum, 1 / self.cost_sum
+        (rr, cc, rc), a, b = self.centred_squares, 1 / self.reward_sum, 1 / self.cost_sum
         apart = rr * a * a + cc * b * b
         v = apart - 2 * rc * a * b
         # Where the reward is in proportion to the cost, all that is left is rounding.
@@ -127,15 +127,17 @@ class Stats:
     @property
     def ratio_var(self) -> Array:
         """The variance of one sample's ratio, by the delta method: var(reward − ratio·cost)/c². 0 where c is."""
-        (rr, cc, rc), ratio = self._centred(), self.ratio
+        (rr, cc, rc), ratio = self.centred_squares, self.ratio
         apart = rr + cc * ratio * ratio
         v = apart - 2 * rc * ratio
         return jnp.where(v > 1e-6 * apart, v / (self.cost_mean**2 * jnp.maximum(self.pulls - 1, 1)), 0)
 
     def _moment(self, which: int) -> Array:
-        return self._centred()[which] / jnp.maximum(self.pulls - 1, 1)
+        return self.centred_squares[which] / jnp.maximum(self.pulls - 1, 1)
 
-    def _centred(self) -> tuple[Array, ...]:
+    @property
+    def centred_squares(self) -> tuple[Array, ...]:
+        """The sums of the squares of an arm's rewards and costs, measured from their means, and of their product."""
         if self._centred_squares is None:
             raise ValueError("a mechanism that reads variances must do so for every shape of tile")
         return self._centred_squares

@@ -5,19 +5,20 @@ from jax import Array
 
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
+from jaxbandit.kernels.elementary import log_from_0_up
 from jaxbandit.kernels.lanes import materialize, pick
 from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.best_arm.top_two import (
     LEAST_VAR,
     decisions_for,
     leader_or_challenger,
+    log_score,
     outlays,
     scores,
     towards_sure,
     unless_unknown,
 )
 from jaxbandit.mechanisms.stats import Stats, Task
-from jaxbandit.mechanisms.sureness.noise import typical
 from jaxbandit.pytree import PyTree
 
 # These were chosen by simulation, on other problems than those that the manual reports.
@@ -51,30 +52,30 @@ class Auto(BatchedMechanism):
     def choose_batch(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> tuple[PyTree, Array]:
         if task.verdict is not None:
             return state, towards_sure(task.verdict, stats, bits, task)
-        q, w, known = _signed_beliefs(stats) if stats.reward_is_signed else _hopeful_beliefs(stats)
+        q, precision, known = _signed_beliefs(stats) if stats.reward_is_signed else _hopeful_beliefs(stats)
         leader, outlay = choose.best(q, bits), outlays(stats, task)
-        evidence = (pick(q, leader) - q) ** 2 / (2 * w) + _EXPLORATION * jnp.log(outlay)
-        arm = leader_or_challenger(leader, evidence, outlay / w, bits, _LEAN)
+        evidence = (pick(q, leader) - q) ** 2 * precision / 2 + _EXPLORATION * log_from_0_up(outlay)
+        arm = leader_or_challenger(leader, evidence, outlay * precision, bits, _LEAN)
         return state, unless_unknown(arm, known, stats, bits, task)
 
     def recommend(self, state: PyTree, stats: Stats, bits: Bits) -> Array:
         if stats.reward_is_signed:
-            q, w, _ = _signed_beliefs(stats)
+            q, precision, _ = _signed_beliefs(stats)
             q = jnp.where(stats.pulls > 0, q, -jnp.inf)
         else:
-            q, w = stats.log_ratio, _log_variance(stats, _reward_sizes(stats, is_hopeful=False))
-        return choose.best(q - _STANDARD_ERRORS * jnp.sqrt(w), bits)
+            q, precision = log_score(stats.ratio), _log_precision(stats, _reward_sizes(stats, is_hopeful=False))
+        return choose.best(q - _STANDARD_ERRORS / jnp.sqrt(precision), bits)
 
 
 def _hopeful_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
-    """Each arm's log ratio, its variance, and whether they are known. An arm counts as having been paid once."""
+    """Each arm's log ratio, its precision 1/w, and whether they are known. An arm counts as having been paid once."""
     size = _reward_sizes(stats, is_hopeful=True)
-    q = jnp.clip(jnp.log(jnp.maximum(stats.reward_sum, size) / stats.cost_sum), -99, 99)
-    return materialize(q), materialize(_log_variance(stats, size)), stats.cost_sum > 0
+    q = log_score(jnp.maximum(stats.reward_sum, size) / stats.cost_sum)
+    return q, materialize(_log_precision(stats, size)), stats.cost_sum > 0
 
 
-def _log_variance(stats: Stats, size: Array) -> Array:
-    return jnp.maximum(size / jnp.maximum(stats.reward_sum, size), LEAST_VAR)
+def _log_precision(stats: Stats, size: Array) -> Array:
+    return jnp.clip(stats.reward_sum / size, 1, 1 / LEAST_VAR)
 
 
 def _reward_sizes(stats: Stats, is_hopeful: bool) -> Array:
@@ -84,10 +85,8 @@ def _reward_sizes(stats: Stats, is_hopeful: bool) -> Array:
     dear arms, so each arm borrows five rewards of the pooled size. A hopeful belief takes it that samples which are all
     equal may yet be followed by one that differs by a whole reward.
     """
-    reward = stats.reward_sum
-    own, usual = reward * stats.relative_var / jnp.maximum(stats.pulls, 1), typical(stats.reward_mean, stats.reward_var)
-    own, usual = materialize((own, usual))
-    weight = reward / jnp.maximum(over_arms.sum(reward), _TINY)
+    reward, (own, usual) = stats.reward_sum, _own_sizes(stats)
+    weight = reward * materialize(1 / jnp.maximum(over_arms.sum(reward), _TINY))
     usual = jnp.where(reward > 0, usual, over_arms.sum(weight * usual))
     # An arm that pays in pennies must not seem as noisy as one that pays in pounds.
     borrowed = jnp.minimum(over_arms.sum(weight * own), _LARGEST_BORROWED * usual)
@@ -98,6 +97,19 @@ def _reward_sizes(stats: Stats, is_hopeful: bool) -> Array:
     return materialize(jnp.maximum(own + share * (borrowed - own), _TINY))
 
 
+def _own_sizes(stats: Stats) -> tuple[Array, Array]:
+    """From an arm's own samples: u, and the mean of its rewards when each is weighted by its own size.
+
+    u is the reward sum times `relative_var` over the pulls, written with as few divisions as it can be.
+    """
+    (rr, cc, rc), n, reward = stats.centred_squares, stats.pulls, stats.reward_sum
+    ratio, factor = reward / stats.cost_sum, n / jnp.maximum(n - 1, 1) / jnp.maximum(reward, _TINY)
+    apart = rr + cc * ratio * ratio
+    v = apart - 2 * rc * ratio
+    # Where the reward is in proportion to the cost, all that is left is rounding.
+    return materialize((jnp.where(v > 1e-6 * apart, v * factor, 0), stats.reward_mean + rr * factor))
+
+
 def _signed_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
     """The same for rewards that may be negative, whose score is the ratio. Each arm borrows five pulls' variance."""
     (q, v, has_cost), n = scores(stats), jnp.maximum(stats.pulls, 1)
@@ -105,4 +117,4 @@ def _signed_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
     squared_cost = jnp.maximum(stats.cost_mean / jnp.maximum(over_arms.max(stats.cost_mean), _TINY), 1e-12) ** 2
     pooled = over_arms.sum(n * v * squared_cost) / over_arms.sum(n)
     v = materialize((n * v + _BORROWED * pooled / squared_cost) / (n + _BORROWED))
-    return q, jnp.maximum(v, LEAST_VAR) / n, has_cost & (v > 0)
+    return q, n / jnp.maximum(v, LEAST_VAR), has_cost & (v > 0)

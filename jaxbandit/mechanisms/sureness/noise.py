@@ -26,13 +26,13 @@ def dispersion(stats: Stats) -> tuple[Array, Array]:
     n, reward, cost = jnp.maximum(stats.pulls, 1), stats.reward_sum, stats.cost_sum
     relative = stats.relative_var / n
     if stats.cost_is_random:
-        multiple = over_arms.max(typical(stats.cost_mean, stats.cost_var) / jnp.maximum(stats.cost_mean, _TINY))
+        multiple = over_arms.max(_typical(stats.cost_mean, stats.cost_var) / jnp.maximum(stats.cost_mean, _TINY))
         extra = _unless_equal(multiple * stats.cost_mean, stats.cost_var)
         cost = jnp.where(cost > 0, cost, extra)
         relative += (extra / cost) ** 2
     if not stats.reward_is_random:
         return materialize((reward * relative, cost))
-    extra = _unless_equal(over_arms.max(typical(stats.reward_mean, stats.reward_var)), stats.reward_var)
+    extra = _unless_equal(over_arms.max(_typical(stats.reward_mean, stats.reward_var)), stats.reward_var)
     return materialize(((reward * reward * relative + extra * extra) / (reward + extra), cost))
 
 
@@ -51,12 +51,12 @@ def guarded_var(stats: Stats) -> Array:
     if stats.reward_is_random:
         extra += _unless_equal(_FAR * jnp.sqrt(over_arms.max(stats.reward_var)), stats.reward_var) ** 2
     if stats.cost_is_random:
-        multiple = over_arms.max(typical(stats.cost_mean, stats.cost_var) / cost)
+        multiple = over_arms.max(_typical(stats.cost_mean, stats.cost_var) / cost)
         extra += (stats.reward_mean / cost * _unless_equal(multiple * cost, stats.cost_var)) ** 2
     return stats.ratio_var + extra / cost / cost / jnp.maximum(stats.pulls, 1)
 
 
-def typical(mean: Array, variance: Array) -> Array:
+def _typical(mean: Array, variance: Array) -> Array:
     """The mean of the values, each weighted by its own size. Where most are 0, it is the size of the others."""
     return mean + variance / jnp.maximum(mean, _TINY)
 
