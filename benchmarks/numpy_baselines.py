@@ -83,18 +83,23 @@ def _eliminate(problem, mechanism, task, trials, rng):
     """Elimination and halving. The arrays hold only the survivors, and phases with no pulls are skipped."""
     draw, alive = draws.sums(problem, rng), shuffled(task.arms, trials, rng)
     phases, sums = [phase for phase in mechanism.schedule(task) if phase[1]], np.zeros((2, *alive.shape), f32)
-    for (count, pulls), (kept, _) in zip(phases, [*phases[1:], (1, 0)], strict=True):
+    for (_, pulls), (kept, _) in zip(phases, [*phases[1:], (1, 0)], strict=True):
         sums += draw(alive, pulls, alive.shape)
-        ratios, rows = ratio(*sums), np.arange(trials)
-        if kept == count - 1:
-            worst = best(-ratios, rng)
-            alive[rows, worst], sums[:, rows, worst] = alive[:, -1], sums[:, :, -1]
-            alive, sums = alive[:, :-1], sums[:, :, :-1]
-        else:
-            noisy = ratios.clip(max=1e6) + 1e-9 * rng.random(ratios.shape)
-            at = noisy.argpartition(count - kept)[:, count - kept :] + count * rows[:, None]
-            alive, sums = alive.take(at), sums.reshape(2, -1).take(at, 1)
+        alive, sums = keep_best(alive, sums, kept, rng)
     return alive[:, 0]
+
+
+def keep_best(alive, sums, kept, rng):
+    """The arms [trials, kept] with the best ratios, and their sums."""
+    (trials, count), ratios = alive.shape, ratio(*sums)
+    rows = np.arange(trials)
+    if kept == count - 1:
+        worst = best(-ratios, rng)
+        alive[rows, worst], sums[:, rows, worst] = alive[:, -1], sums[:, :, -1]
+        return alive[:, :-1], sums[:, :, :-1]
+    noisy = ratios.clip(max=1e6) + 1e-9 * rng.random(ratios.shape)
+    at = noisy.argpartition(count - kept)[:, count - kept :] + count * rows[:, None]
+    return alive.take(at), sums.reshape(2, -1).take(at, 1)
 
 
 def _accepts_rejects(problem, mechanism, task, trials, rng):

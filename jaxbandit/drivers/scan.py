@@ -18,7 +18,12 @@ from jaxbandit.scan.runs import Runs
 
 # How many times as long as one comparison of the arms these kinds of step take on a CPU. On a GPU they differ
 # little, since most of any step's time goes to reading the arms from memory.
-_STEP_WEIGHTS: dict[Structure | None, int] = {Structure.REJECTION: 25, Structure.BATCHES: 4, Structure.SCHEDULE: 2}
+_STEP_WEIGHTS: dict[Structure | None, int] = {
+    Structure.REJECTION: 25,
+    Structure.BATCHES: 4,
+    Structure.SCHEDULE: 2,
+    Structure.RATIONS: 4,
+}
 # Each horizon wastes the rest of its last block, so horizons that lie less than a block apart get this shorter one.
 _SHORT_BLOCK = 8
 

@@ -1,6 +1,6 @@
 """Eliminating mechanisms that can share out a budget in place of rounds."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -45,6 +45,10 @@ class RationedMechanism(ScheduledMechanism):
 
     plans_by = None
 
+    ranks_by_sums: ClassVar[bool] = False
+    """True if it judges arms by their sums of rewards and costs alone. A driver may then leave the pulls that neither
+    cost nor earn out of `stats` until the trial has ended."""
+
     def rations(self, arms: int) -> list[tuple[int, float]]:
         """On the host. For each phase: how many arms it pulls, fewer each time, and the share of the budget that
         each of them has spent by its end."""
@@ -72,8 +76,7 @@ class RationedMechanism(ScheduledMechanism):
         if task.budget is None:
             return super().step(state, stats, bits, task)
         state = self._end_phases(state, stats, bits, task)
-        has_spent_least = choose.argmax_mask(-stats.cost_sum, self.survivors(state, stats, task), ulps=0)
-        return state, first_in_order(has_spent_least, bits)
+        return state, next_arm(stats, self.survivors(state, stats, task), bits)
 
     def after_pull(self, state: PyTree, stats: Stats, bits: Bits, task: Task) -> PyTree:
         return super().after_pull(state, stats, bits, task) if task.budget is None else state
@@ -119,8 +122,9 @@ def least_spend(stats: Stats, active: Array) -> Array:
     return over_arms.min(jnp.where(active, stats.cost_sum, jnp.inf))
 
 
-def first_in_order(mask: Array, bits: Bits) -> Array:
-    """The marked arm [T] that comes first in an order that is random, but the same at every step of a trial."""
+def next_arm(stats: Stats, active: Array, bits: Bits) -> Array:
+    """The active arm [T] that has spent least. Ties go by an order that is random, but the same throughout a trial."""
+    mask = active & (stats.cost_sum == least_spend(stats, active))
     words = materialize(bits.at(0).fork(1).words(choose.arm_numbers(mask))[0])
     places = jnp.where(mask, (words >> 1).astype(jnp.int32), -1)
     return choose.last_of(mask & (places == over_arms.max(places)))

@@ -45,6 +45,7 @@ _DESCRIBES = {
     "eliminates": {"schedule", "init", "is_active", "end_phase"},
     "skips_empty_phases": {"end_phase"},
     "rations": {"schedule", "init", "is_active", "end_phase", "step", "after_pull", "recommend", "recommend_top"},
+    "ranks_by_sums": {"is_active", "end_phase", "recommend", "recommend_top"},
     "is_blind": {"step", "is_active", "end_phase"},
     "may_divide_roughly": {"index"},
     "is_unit_free": {"init", "init_arm", "step", "index"},

@@ -7,6 +7,7 @@ from jaxbandit.drivers.batches.by_rounds import Batches
 from jaxbandit.drivers.epochs import Epochs
 from jaxbandit.drivers.merge import Merge
 from jaxbandit.drivers.phases import Phases
+from jaxbandit.drivers.rations.driver import Rationing
 from jaxbandit.drivers.scan import Retries, Scan
 from jaxbandit.drivers.streaks import Streaks
 from jaxbandit.drivers.turns import Turns
@@ -39,6 +40,8 @@ def driver_for(setup: Setup, asked_for: str) -> type[Driver]:
             return Epochs
         case Structure.SCHEDULE:
             return Phases
+        case Structure.RATIONS:
+            return Rationing
         case Structure.TURNS:
             return Turns
     return Scan

@@ -23,6 +23,8 @@ def check_unspoiled(jobs: list[Job], tiled: TiledRuns, first_trial: int) -> None
         raise ValueError(
             f"{mechanism!r} named no arm in trial {trial}, or its schedule counts other arms than are active"
         )
+    if job.setup.structure is Structure.RATIONS:
+        raise ValueError(f"{mechanism!r} named no arm in trial {trial}, or its rations count other arms than survive")
     if not isinstance(job.mechanisms[value], IndexMechanism):
         raise ValueError(
             f"{mechanism!r} chose no arm in trial {trial}: look for a NaN score, or a number that is not an arm's"

@@ -46,6 +46,8 @@ CASES = {
     "pulled phases": Case(TEN_SMOOTH, jb.SuccessiveElimination(), "rounds", [3000], "Phases PullByPull"),
     "stages": Case(MANY_TIES, jb.SuccessiveElimination(), "rounds", [2000], "Phases BinomialSums"),
     "counted phases": Case(FEW_OUTCOMES, jb.SuccessiveElimination(), "rounds", [10**5], "Phases Counts"),
+    "rations": Case(LOG, jb.SuccessiveElimination(), "budget", [200.0], "Rationing"),
+    "tabled rations": Case(TEN, jb.SequentialHalving(reuse=False), "budget", [300.5], "Rationing"),
     "batches": Case(SMOOTH, jb.TopTwo(batches=3), "rounds", [20, 1001, 3603], "Batches PullByPull"),
     "counted batches": Case(TINY, jb.TopTwo(batches=3), "rounds", [20_001, 30_001], "Batches Counts"),
 }

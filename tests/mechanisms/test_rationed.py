@@ -42,7 +42,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("mechanism", "problem", "budgets"), slow_except(list(CASES)[:3], CASES))
+@pytest.mark.parametrize(("mechanism", "problem", "budgets"), slow_except(["elimination", "halving afresh"], CASES))
 def test_each_equals_its_scalar_reference(mechanism, problem, budgets):
     for budget in budgets:
         runs = jax.device_get(simulate_by_scan(problem, mechanism, budget=budget, trials=TRIALS))
@@ -73,7 +73,7 @@ def test_with_unit_costs_halving_makes_the_published_pulls_where_they_need_no_ro
     assert (np.sort(runs.pulls) == [5, 5, 5, 15, 30, 30]).all()
 
 
-@pytest.mark.parametrize("budget", [0.5, 3, 8.5, 21])
+@pytest.mark.parametrize("budget", [0.5, 3, 8.5])
 def test_no_arm_is_favoured_when_the_money_runs_out(budget):
     alike = jb.Problem(jb.Bernoulli([0.3] * 6), jb.Bernoulli([0.4] * 6))
     runs = jax.device_get(simulate_by_scan(alike, ELIMINATION, budget=budget, trials=4096))

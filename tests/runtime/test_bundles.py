@@ -58,6 +58,7 @@ def assert_same_as_alone(estimator, problems, mechanisms, teams, **options):
         ("constant", jb.BudgetUCB(), {"budget": [40, 150]}),
         slow("discrete", jb.EpsilonFirst(), {"budget": 100}),
         slow("log", jb.Auto(), {"rounds": 300}),
+        slow("log", jb.SuccessiveElimination(), {"budget": 150}),
         slow("pair", jb.BudgetedThompson(), {"rounds": 60}),
     ],
     ids=str,

@@ -29,6 +29,8 @@ CASES = {
     "shared phases": (SMOOTH, jb.Uniform(), "rounds", [4, 101, 500]),
     "shrinking phases": (MANY_TIES, jb.SuccessiveElimination(), "rounds", [900]),
     "counted phases": (PAIR, jb.SuccessiveElimination(), "rounds", [10**9]),
+    "rations": (SMOOTH, jb.SuccessiveElimination(), "budget", [150.0]),
+    "tabled rations": (TINY, jb.SuccessiveElimination(), "budget", [1e8]),
     "batches": (SMOOTH, jb.TopTwo(batches=4), "rounds", [1003]),
 }
 # The tests of the GPU's form pause the other drivers too.

@@ -42,7 +42,8 @@ DRIVERS = {
         "Streaks": f"rcb ucb-e {RISING}",
         "Turns": "uniform epsilon-first",
         "Retries": "bts",
-        "Scan": "se halving sar ucb-bv2 kube top-two auto",
+        "Rationing": "se halving sar",
+        "Scan": "ucb-bv2 kube top-two auto",
     },
 }
 CASES = {(name, kind): driver for kind in DRIVERS for driver, names in DRIVERS[kind].items() for name in names.split()}

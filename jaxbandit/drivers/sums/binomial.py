@@ -133,11 +133,14 @@ class BinomialSums(ManyPulls):
         return added, length, _DRAW_COST * len(sums.pulls)
 
 
-def window(size: int, p: Floats) -> tuple[np.ndarray, Floats]:
-    """For each p, the least count worth a column, and the relative probabilities from there up."""
-    width = min(2 ** bits_for(size), size + 1)
-    first = np.clip(np.rint(size * p).astype(np.int64) - width // 2, 0, size + 1 - width)
-    k, p = first[:, None] + np.arange(width), p[:, None]
+def window(size: int | np.ndarray, p: Floats) -> tuple[np.ndarray, Floats]:
+    """For each p, which may have a size of its own, the least count worth a column, and the relative probabilities
+    from there up."""
+    largest = int(np.max(size))
+    width = min(2 ** bits_for(largest), largest + 1)
+    first = np.clip(np.rint(size * p).astype(np.int64) - width // 2, 0, np.maximum(size + 1 - width, 0))
+    k, p, size = first[:, None] + np.arange(width), p[:, None], np.reshape(size, (-1, 1))
     # Steps of the binomial coefficient, since a difference of log-gammas loses its digits at large sizes.
-    logs = np.log((size - k + 1) / np.maximum(k, 1)).cumsum(1) + special.xlogy(k, p) + special.xlog1py(size - k, -p)
+    steps = np.log(np.maximum(size - k + 1, 1) / np.maximum(k, 1))
+    logs = np.where(k <= size, steps.cumsum(1) + special.xlogy(k, p) + special.xlog1py(abs(size - k), -p), -np.inf)
     return first, np.exp(logs - logs.max(1, keepdims=True))

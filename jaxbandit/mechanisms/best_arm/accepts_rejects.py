@@ -33,7 +33,7 @@ class SuccessiveAcceptsRejects(RationedMechanism):
     """
 
     top: int | None = None
-    chooses_several = eliminates = True
+    chooses_several = eliminates = ranks_by_sums = True
     least_rounds = SuccessiveElimination.least_rounds
     schedule = SuccessiveElimination.schedule
     rations = SuccessiveElimination.rations

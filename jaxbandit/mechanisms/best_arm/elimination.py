@@ -28,7 +28,7 @@ class SuccessiveElimination(RationedMechanism):
     [(3, 25), (2, 12)]
     """
 
-    eliminates = skips_empty_phases = True
+    eliminates = skips_empty_phases = ranks_by_sums = True
 
     def least_rounds(self, arms: int) -> int:
         return arms + 1

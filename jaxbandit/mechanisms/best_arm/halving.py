@@ -32,7 +32,7 @@ class SequentialHalving(RationedMechanism):
     """
 
     reuse: bool = True
-    eliminates = True
+    eliminates = ranks_by_sums = True
 
     def least_rounds(self, arms: int) -> int:
         return arms * (arms - 1).bit_length()
