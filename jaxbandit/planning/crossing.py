@@ -19,12 +19,14 @@ Column = Literal["low", "error", "high"]
 
 # Counting this many errors gives an error to within a quarter, which is enough to steer by.
 _ROUGH_EFFORT = 60
-# So few trials are enough to show that an error is far above the target.
-_GLANCE_TRIALS = 512
+# So few trials are enough to show that an error is far from the target.
+_GLANCE_TRIALS = 600
 # Between horizons no further apart than this, the log of a smooth error is as good as straight.
 _NEAR = 1.15
-# The horizons tried within one tooth of a saw, to measure how jagged the error is.
-_SAW_POINTS = 12
+# A walk that checks that the error stays low takes steps of this factor where that is close to the target.
+_ROUGH_STEP = 1.2
+# The horizons tried within one tooth of a saw: to see whether the error is jagged, and then to measure how much.
+_SAW_POINTS = 4, 12
 # Steps of the golden ratio cannot fall in time with the teeth.
 _GOLDEN = 0.618034
 # Up to this many sweeps over the arms, the error is a staircase and cannot be interpolated.
@@ -56,6 +58,7 @@ class Search:
         while self.least < self.most and not self.curve.can_resolve(self.least):
             self.least = min(2 * self.least, self.most)
         self.note = ""
+        self.medium_effort = self.fine_effort = float(_ROUGH_EFFORT)
 
     def rough(self, start: int = 0) -> Crossing:
         """The crossing to within about a seventh, by doubling and then bisecting. An earlier one counts as `start`."""
@@ -63,7 +66,7 @@ class Search:
         while True:
             while not self._is_enough(long):
                 if not self._may_try(min(2 * long, self.most), after=long):
-                    return self._not_reached(long)
+                    return Crossing(None, long, None)
                 short, long = long, min(2 * long, self.most)
             if (relapse := self._relapse(long)) is None:
                 break
@@ -87,10 +90,11 @@ class Search:
         """The crossing, with the error near the answer measured to a relative `precision`."""
         rough = self.rough()
         if rough.horizon is None:
-            return rough
-        fine = max((WIDTH_OF_95 / 2 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
-        medium, start = max(fine / 4, _ROUGH_EFFORT), rough.horizon
-        while relapse := self._walk(start, 2 * start, medium, least_step=1.04):
+            return self._not_reached(self.curve.points[-1].horizon)
+        fine = self.fine_effort = max((WIDTH_OF_95 / 2 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
+        medium = self.medium_effort = max(fine / 4, _ROUGH_EFFORT)
+        start = rough.horizon
+        while relapse := self._walk(start, 2 * start, medium, least_step=min(1 + 2 * precision, _ROUGH_STEP)):
             start = relapse
         self._sharpen(medium, medium)
         clear_of_teeth = self._scan_teeth(medium, precision)
@@ -128,7 +132,7 @@ class Search:
         """A later horizon at which the error is above the target again, among those where one draw could decide."""
         if start >= (settled := 2 * self._outweighing_horizon()):
             return None
-        relapse = self._walk(start, settled, _ROUGH_EFFORT, least_step=1.2)
+        relapse = self._walk(start, settled, _ROUGH_EFFORT, least_step=_ROUGH_STEP)
         if relapse is None and self.most < settled:
             self.note = f"a rare draw could raise the error again after {self.in_words(self.most)}, the most tried"
         return relapse
@@ -183,16 +187,20 @@ class Search:
         # A tooth is one draw's worth of evidence, which it takes this long to make up for.
         if centre is None or (reach := min(self._outweighing_horizon(), centre / 2)) < precision * centre:
             return 0
-        for share in np.arange(1, _SAW_POINTS + 1) * _GOLDEN % 1:
-            self._look(min(round(centre + share * reach), self.most), effort)
-        near = [one for one in self.curve.points if one.horizon >= centre and one.effort >= effort and one.low > 0]
-        if len(near) < 4:
-            return 0
-        horizon = np.array([point.horizon for point in near])
-        low, error, high = np.log([(point.low, point.error, point.high) for point in near]).T - math.log(self.target)
-        slope, intercept = np.polyfit(horizon, error, 1)
-        jagged_variance = np.var(error - slope * horizon, ddof=2) - np.mean(((high - low) / WIDTH_OF_95) ** 2)
-        if jagged_variance <= 0:
+        for count in _SAW_POINTS:
+            for share in np.arange(1, count + 1) * _GOLDEN % 1:
+                self._look(min(round(centre + share * reach), self.most), effort)
+            near = [one for one in self.curve.points if one.horizon >= centre and one.effort >= effort and one.low > 0]
+            if len(near) < 4:
+                continue
+            horizons = np.array([point.horizon for point in near])
+            low, error, high = np.log([(one.low, one.error, one.high) for one in near]).T - math.log(self.target)
+            slope, intercept = np.polyfit(horizons, error, 1)
+            scatter, noise = np.var(error - slope * horizons, ddof=2), np.mean(((high - low) / WIDTH_OF_95) ** 2)
+            # The points share their trials, so those of a smooth error scatter far less than their noise.
+            if scatter < noise / 2:
+                return 0
+        if len(near) < 4 or (jagged_variance := scatter - noise) <= 0:
             return 0
         # The tips of a saw lie about two standard deviations above its middle.
         tips = -(intercept + 2 * math.sqrt(jagged_variance)) / slope if slope < 0 else math.inf
@@ -222,10 +230,18 @@ class Search:
         points = self.curve.points
         if column == "high":  # The top of an unreliable point's interval would be above any rare target.
             points = [point for point in points if point.reliable or point.error > self.target]
-        above = [place for place, point in enumerate(points) if getattr(point, column) > self.target]
+        above = [place for place, point in enumerate(points) if self._is_above(point, column)]
         padded = [None, *points, None]
         place = above[-1] + 1 if above else 0
         return padded[place], padded[place + 1]
+
+    def _is_above(self, point: Point, column: Column) -> bool:
+        """A point that is still to be sharpened is judged by the top that its interval would then have. Otherwise
+        every such point near the crossing would have to be sharpened, only to show that it lies under the target."""
+        if column == "high" and point.effort >= self.medium_effort and not point.hurried:
+            narrowing = math.sqrt(min(point.effort / self.fine_effort, 1))
+            return point.error + (point.high - point.error) * narrowing > self.target
+        return getattr(point, column) > self.target
 
     def _crossing(self, column: Column) -> int | None:
         """Where a column last falls to the target. Between two points, its log is taken to be straight."""

@@ -9,11 +9,12 @@ from jaxbandit.estimate import plain
 from jaxbandit.estimate.measures.errors import Errors
 from jaxbandit.estimate.rare import importance
 from jaxbandit.estimate.study import Study, plan_study
-from jaxbandit.estimate.tally import mean_pulls
+from jaxbandit.estimate.tally import mean_pulls, trials_in
 from jaxbandit.mechanisms.base import Mechanism
 from jaxbandit.planning.axis import Axis
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.workers.ledger import Tally, add
 
 # What one try may cost, in `Job.estimated_cost`'s units: about a quarter of a minute on two cores.
 _PATIENCE = 2e10
@@ -64,6 +65,7 @@ class Curve:
     def __post_init__(self) -> None:
         self.known: dict[int, Point] = {}
         self._planned: dict[int, _Planned] = {}
+        self._tallies: dict[int, Tally] = {}
 
     @property
     def points(self) -> list[Point]:
@@ -102,11 +104,24 @@ class Curve:
         if refusal is not None:
             raise ValueError(refusal)
         settings = replace(self.settings, trials=math.ceil(min(wanted, most)))
-        result = (importance if weighs else plain).estimate(study, self.measure, settings)
-        found, rounds = result.figures[0], float(mean_pulls(result.tallies[0]).sum())
+        if weighs:
+            result = importance.estimate(study, self.measure, settings)
+            found, tally = result.figures[0], result.tallies[0]
+        else:
+            tally = self._count(horizon, settings)
+            found = self.measure.estimate(study.rows[0], study.kind, tally).figures
+        rounds = float(mean_pulls(tally).sum())
         figures = {name: found[name] for name in ("error", "low", "high", "mean_spend")}
         reliable = bool(found.get("reliable", True))
         return Point(horizon, effort, **figures, mean_rounds=rounds, hurried=wanted > most, reliable=reliable)
+
+    def _count(self, horizon: int, settings: Settings) -> Tally:
+        """A closer look at a horizon runs only the trials that the earlier looks did not."""
+        earlier = self._tallies.get(horizon)
+        if trials := range(trials_in(earlier) if earlier else 0, settings.trials):
+            (more,) = plain.tally_rows(self._plan(horizon).study, [0], self.measure, settings, trials).tallies
+            self._tallies[horizon] = add(earlier, more) if earlier else more
+        return self._tallies[horizon]
 
     def _plan(self, horizon: int) -> _Planned:
         """A search comes back to a horizon many times, so each is planned and checked once."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from jaxbandit.mechanisms.base import Mechanism
-from jaxbandit.planning.search import Tried, find
+from jaxbandit.planning.search import Inquiry, Tried, find, inquiry
 from jaxbandit.problems.problem import Problem
 from jaxbandit.runtime.devices import Device
 from jaxbandit.runtime.settings import Settings
@@ -86,13 +86,8 @@ def rounds_needed(
     30000
     """
     settings = Settings.checked(1, seed, None, workers, progress, device=device)
-    *horizons, note, tried = find(
-        problem, mechanism, "rounds", error, tolerance, precision, max_rounds, resamples, settings
-    )
-    rounds, low, high, least, most = cast(list[int | None], horizons)
-    return RoundsNeeded(
-        rounds, low, high, tried.at(rounds, tried.mean_spend), mechanism.oracle, note, least, most, tried
-    )
+    asked = inquiry(problem, mechanism, "rounds", max_rounds, error, tolerance, precision, resamples, settings)
+    return cast(RoundsNeeded, answer(asked))
 
 
 def budget_needed(
@@ -120,11 +115,19 @@ def budget_needed(
     500.0
     """
     settings = Settings.checked(1, seed, None, workers, progress, device=device)
-    budget, low, high, least, most, note, tried = find(
-        problem, mechanism, "budget", error, tolerance, precision, max_budget, resamples, settings
-    )
+    asked = inquiry(problem, mechanism, "budget", max_budget, error, tolerance, precision, resamples, settings)
+    return cast(BudgetNeeded, answer(asked))
+
+
+def answer(asked: Inquiry) -> Needed:
+    *horizons, note, tried = find(asked)
+    oracle = asked.search.curve.mechanism.oracle
+    if tried.kind == "rounds":
+        rounds, low, high, least, most = cast(list[int | None], horizons)
+        return RoundsNeeded(rounds, low, high, tried.at(rounds, tried.mean_spend), oracle, note, least, most, tried)
+    budget, lowest, highest, *resampled = horizons
     return BudgetNeeded(
-        budget, low, high, tried.at(budget, tried.mean_rounds), mechanism.oracle, note, least, most, tried
+        budget, lowest, highest, tried.at(budget, tried.mean_rounds), oracle, note, resampled[0], resampled[1], tried
     )
 
 
@@ -143,8 +146,8 @@ def in_rounds(needed: Needed) -> Reach:
 
 
 def _reach(needed: Needed) -> Reach:
-    answer = needed.budget if isinstance(needed, BudgetNeeded) else needed.rounds
-    return Reach(answer, needed.low, needed.high, needed.resampled_low, needed.resampled_high)
+    horizon = needed.budget if isinstance(needed, BudgetNeeded) else needed.rounds
+    return Reach(horizon, needed.low, needed.high, needed.resampled_low, needed.resampled_high)
 
 
 def _converted(reach: Reach, tried: Tried, means: np.ndarray) -> Reach:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbandit.planning.crossing import Search
-from jaxbandit.planning.curve import Curve
 
 
 class Spread(NamedTuple):
@@ -22,7 +21,9 @@ class Spread(NamedTuple):
     unanswered: int  # how many logs tie, or need more than the search could try
 
 
-def spread_over_resampled(curve: Curve, answer: int, count: int, shortest: int, furthest: int) -> Spread:
+def spread_over_resampled(like: Search, answer: int, count: int) -> Spread:
+    """Each log's search is `like` the one that is given, whose log needs the horizon `answer`."""
+    curve = like.curve
     rng, by_error = np.random.default_rng(curve.settings.seed), list[tuple[float, Search]]()
     # A copy can be refused where the log itself was not, as when it has lost all of an arm's costs.
     for _ in range(count):
@@ -30,7 +31,7 @@ def spread_over_resampled(curve: Curve, answer: int, count: int, shortest: int, 
             log = curve.problem.resampled(rng)
             # Leaders that tie would both count as correct, so that the hardest log would pass for the easiest.
             if curve.measure.tolerance or log.correct().sum() <= curve.problem.correct().sum():
-                search = Search(replace(curve, problem=log), shortest, furthest, impatient=True)
+                search = replace(like, curve=replace(curve, problem=log))
                 by_error.append((search.glance(answer).error, search))
     easiest_first = [search for _, search in sorted(by_error, key=lambda pair: pair[0])]
     least, most, answered, easier = answer, answer, 0, list[Search]()

@@ -16,14 +16,16 @@ from jaxbandit.planning.resampling import spread_over_resampled
 from jaxbandit.problems import bootstrap
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 from jaxbandit.runtime.settings import Settings
+from jaxbandit.runtime.workers.chunks import run_here
+from jaxbandit.runtime.workers.ledger import Ledger
 
 # A resampled log may all but tie, so its search ends at this many times the log's own answer, or this many rounds.
 _FURTHEST, _FURTHEST_ROUNDS = 16, 10_000
 # A log's own noise commonly moves the answer by a factor of two. The coarser precision adds about 5% to that, and
 # needs a twenty-fifth of the trials.
 _PRECISION, _LOGS_PRECISION = 0.02, 0.1
-# Tiles come in this width, and two such chunks hold a rough try at the usual target with little to spare.
-_CHUNK = 672
+# Tiles come in these widths. A coarse search is mostly glances, and two narrow chunks hold one with little to spare.
+_CHUNK, _NARROW_CHUNK, _COARSE = 672, 352, 0.05
 
 
 @dataclass(frozen=True)
@@ -72,22 +74,29 @@ def can_search(problem: Problem, mechanism: Mechanism, kind: str) -> bool:
     return True
 
 
-def find(
+class Inquiry(NamedTuple):
+    """A search that has passed its checks, and has done no work yet."""
+
+    search: Search
+    precision: float
+    resamples: int
+
+
+def inquiry(
     problem: Problem,
     mechanism: Mechanism,
     kind: str,
+    limit: float | None,
     error: float,
     tolerance: float,
     precision: float | None,
-    limit: float | None,
     resamples: int,
     settings: Settings,
-) -> Found:
-    """The horizon of this kind from which the error stays under the target. `limit` is the user's, if any."""
+) -> Inquiry:
+    """For the horizon of this kind from which the error stays under a target. `limit` is the user's, if any."""
     problem, mechanism = check_problem(problem), check_mechanism_type(mechanism)
-    is_log = bootstrap.row_counts(problem) is not None
     if precision is None:
-        precision = _LOGS_PRECISION if is_log else _PRECISION
+        precision = _LOGS_PRECISION if _is_log(problem) else _PRECISION
     target, precision = checks.share("error", error, "0.05"), checks.share("precision", precision, "0.02")
     measure, resamples = Errors(0.95, check_tolerance(tolerance)), checks.whole("resamples", resamples, 0, 1000)
     if mechanism.swept:
@@ -96,20 +105,40 @@ def find(
     _check_kind(problem, mechanism, kind)
     least = _least(problem, mechanism, axis)
     most = axis.limit if limit is None else _checked_limit(axis, limit, least)
-    curve = Curve(problem, mechanism, axis, target, measure, replace(settings, batch=_CHUNK))
-    answer, low, high, note = Search(curve, least, most, impatient=limit is None).fine(precision)
+    settings = replace(settings, batch=_NARROW_CHUNK if precision > _COARSE else _CHUNK, always_pauses=True)
+    curve = Curve(problem, mechanism, axis, target, measure, settings)
+    return Inquiry(Search(curve, least, most, impatient=limit is None), precision, resamples)
+
+
+def compile_together(inquiries: list[Inquiry]) -> None:
+    """Run one chunk for each, and keep nothing. Their programs then compile side by side, and not in turn."""
+    curves = [(one.search.curve, one.search.least) for one in inquiries]
+    jobs = [study_at(curve.problem, curve.mechanism, curve.axis, least).jobs for curve, least in curves]
+    settings = replace(curves[0][0].settings, progress=False)
+    run_here(jobs, range(_NARROW_CHUNK), settings, lambda bundle, *_: [{} for _ in bundle], Ledger(len(jobs)))
+
+
+def find(inquiry: Inquiry) -> Found:
+    search, precision, resamples = inquiry
+    curve, axis = search.curve, search.curve.axis
+    answer, low, high, note = search.fine(precision)
     notes, resampled_low, resampled_high = [note], None, None
-    if is_log:
-        notes.append(bootstrap.doubt(bootstrap.summary(problem, settings.seed)))
+    if is_log := _is_log(curve.problem):
+        notes.append(bootstrap.doubt(bootstrap.summary(curve.problem, curve.settings.seed)))
     if is_log and resamples and answer is not None:
-        furthest = min(most, max(_FURTHEST * answer, _FURTHEST_ROUNDS * axis.sweep // problem.arms))
-        spread = spread_over_resampled(curve, answer, resamples, least, furthest)
+        furthest = min(search.most, max(_FURTHEST * answer, _FURTHEST_ROUNDS * axis.sweep // curve.problem.arms))
+        spread = spread_over_resampled(replace(search, most=furthest, impatient=True), answer, resamples)
         resampled_low, resampled_high = spread.least, None if spread.unanswered else spread.most
         if spread.unanswered:
-            too_much = "too many rounds" if kind == "rounds" else "too large a budget"
-            notes.append(f"{spread.unanswered} of {resamples} resampled logs tie, or need {too_much} to find")
+            too_much = "too many rounds" if axis.kind == "rounds" else "too large a budget"
+            rest = f"; the rest need at most {axis.in_words(spread.most)}" * (spread.unanswered < resamples)
+            notes.append(f"{spread.unanswered} of {resamples} resampled logs tie, or need {too_much} to find{rest}")
     amounts = (units and axis.amount(units) for units in (answer, low, high, resampled_low, resampled_high))
     return Found._make((*amounts, "; ".join(note.removesuffix(".") for note in notes if note), _tried(curve)))
+
+
+def _is_log(problem: Problem) -> bool:
+    return bootstrap.row_counts(problem) is not None
 
 
 def _least(problem: Problem, mechanism: Mechanism, axis: Axis) -> int:

@@ -33,6 +33,7 @@ class Settings:
     batch: int | None  # a chunk size for runs of many lengths, which then all share one compiled shape
     executor: Executor | None = None
     checkpoint: str | PathLike[str] | None = None
+    always_pauses: bool = False  # Runs to short horizons and to long ones then share one program.
 
     @staticmethod
     def checked(

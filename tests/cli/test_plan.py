@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import jaxbandit as jb
+from jaxbandit.cli.searches import plan
 from jaxbandit.planning.needed import BudgetNeeded, RoundsNeeded
 from jaxbandit.planning.search import Tried
 from tests.helpers import reference_problem
@@ -31,10 +32,13 @@ def budget(name, answer, low, high, resampled=(None, None), note=""):
     return BudgetNeeded(answer, low, high, answer and answer / 2, False, note, *resampled, tried(name, "budget", 2))
 
 
+def answering(answers):
+    return mock.patch.multiple(plan, answer=mock.Mock(side_effect=answers), compile_together=mock.Mock())
+
+
 def planned(cli, *answers, options=THREE):
     """The command's status, rows and stderr, if the searches gave these answers."""
-    search = mock.Mock(side_effect=answers)
-    with mock.patch.object(jb, "rounds_needed", search), mock.patch.object(jb, "budget_needed", search):
+    with answering(answers):
         status, out, err = cli(f"plan {TINY} {options}")
     return status, json.loads(out), err
 
@@ -76,7 +80,7 @@ def test_plan_gives_each_answer_before_it_starts_on_the_next(cli, capsys):
         said.append(capsys.readouterr().err)
         return budget("A", 2400.0, 2300.0, 2500.0)
 
-    with mock.patch.object(jb, "budget_needed", answer):
+    with answering(answer):
         cli(f"plan {TINY} -m uniform -m uniform")
     assert said == ["", "A: a budget of 2,400, which buys about 1,200 rounds\n"]
 
@@ -135,12 +139,13 @@ def test_a_plot_that_fails_does_not_lose_the_table(cli, tmp_path):
         ("--plot no/such/plan.png", "no folder"),
         ("--max-rounds 100 --max-budget 100", "give only --max-budget"),
         ("--by rounds --max-budget 100", "give --max-rounds"),
+        ("--error 5", "between 0 and 1"),
         ("--max-budget -1", "--max-budget must be positive"),
         ("--max-budget 0.5", "at least 2"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(cli, options, words):
-    with mock.patch("jaxbandit.planning.search.Search", side_effect=AssertionError):
+    with mock.patch.object(plan, "compile_together", side_effect=AssertionError):
         status, out, err = cli(f"plan {TINY} {options}")
     assert (status, out) == (2, "") and words in err and err.count("\n") == 1
 

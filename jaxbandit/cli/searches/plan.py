@@ -1,8 +1,6 @@
 """`jaxbandit plan`."""
 
-from collections.abc import Callable
 from enum import StrEnum
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -15,8 +13,9 @@ lazy from jaxbandit import checks
 lazy from jaxbandit.cli import parse, show
 lazy from jaxbandit.cli.searches import verdict
 lazy from jaxbandit.planning import plot as plots
-lazy from jaxbandit.planning.needed import Needed
-lazy from jaxbandit.planning.search import can_search, has_costs
+lazy from jaxbandit.planning.needed import Needed, answer
+lazy from jaxbandit.planning.search import can_search, compile_together, has_costs, inquiry
+lazy from jaxbandit.runtime.settings import Settings
 
 
 class Kinds(StrEnum):
@@ -55,7 +54,12 @@ def plan(
         plots.check_panels(len(problems))
     kind = asked or ("budget" if any(map(has_costs, problems.values())) else "rounds")
     mechanisms = [point for spec in mechanism or ["uniform", "se", "auto"] for point in parse.mechanism(spec).grid()]
-    options = {"error": error, "seed": seed, "tolerance": tolerance, "precision": precision, "resamples": resamples}
+    settings = Settings.checked(1, seed, None, workers, progress, device=device)
+    options = error, tolerance, precision, resamples, settings
+    inquiries = {
+        name: [inquiry(one, point, *_fitted(one, point, kind, limit), *options) for point in mechanisms]
+        for name, one in problems.items()
+    }
     found: dict[str | None, list[Needed]] = {}
 
     def table() -> None:
@@ -72,11 +76,9 @@ def plan(
             show.save_picture(plots.panels(Figure(layout="constrained"), found), plot, dpi=130)
 
     try:
-        for name, problem in problems.items():
-            for point in mechanisms:
-                needed = _searcher(problem, point, kind, limit)(
-                    **options, device=device, workers=workers, progress=progress
-                )
+        for name, own in inquiries.items():
+            compile_together(own)
+            for needed in map(answer, own):
                 found.setdefault(name, []).append(needed)
                 show.say(verdict.in_brief(name, needed))
     except BaseException:
@@ -100,15 +102,13 @@ def _asked_for(by: Kinds | None, max_budget: str | None, max_rounds: str | None)
     return by and by.value, None
 
 
-def _searcher(problem: jb.Problem, mechanism: jb.Mechanism, kind: str, limit: float | None) -> Callable[..., Needed]:
+def _fitted(problem: jb.Problem, mechanism: jb.Mechanism, kind: str, limit: float | None) -> tuple[str, float | None]:
     """A mechanism that cannot take this kind of horizon is searched by the other, as far as the limit could last."""
     other, costs = "rounds" if kind == "budget" else "budget", problem.cost.mean
-    if not can_search(problem, mechanism, kind) and can_search(problem, mechanism, other):
-        kind = other
-        if limit is not None and kind == "budget":
-            limit *= costs.max()
-        elif limit is not None:
-            limit = min(limit / costs[costs > 0].min(), checks.MAX_ROUNDS)
-    if kind == "budget":
-        return partial(jb.budget_needed, problem, mechanism, max_budget=limit)
-    return partial(jb.rounds_needed, problem, mechanism, max_rounds=None if limit is None else int(limit))
+    if can_search(problem, mechanism, kind) or not can_search(problem, mechanism, other):
+        return kind, limit
+    if limit is None:
+        return other, None
+    return other, limit * costs.max() if other == "budget" else int(
+        min(limit / costs[costs > 0].min(), checks.MAX_ROUNDS)
+    )

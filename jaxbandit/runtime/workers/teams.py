@@ -93,7 +93,9 @@ def plan_teams(groups: list[Group], trials: range, ledger: Ledger, settings: Set
             is_shared = len(members) >= 2 * plan.shares(members)
             teams += plan.together(members) if is_shared else [plan.alone(*member) for member in members.items()]
     costliest = [(bundle.costliest, team.lanes) for team in teams for bundle in team.bundles]
-    pausing = frozenset(job.mechanism_class for job, lanes in costliest if must_pause(job, on_gpu, lanes))
+    pausing = frozenset(
+        job.mechanism_class for job, lanes in costliest if settings.always_pauses or must_pause(job, on_gpu, lanes)
+    )
     # Teams on the same problems go one after another, while those problems' tables are still kept.
     return sorted((team._replace(pausing=pausing) for team in teams), key=lambda team: min(team.groups))
 
