@@ -101,10 +101,33 @@ def exact_rounds(problem, target):
     return 1 + next(n for n in range(far, 1, -1) if jb.theory.uniform_error(problem, n) > target)
 
 
-def plans_hold(problem, target, first_seed):
-    exact = exact_rounds(problem, target)
+def uniform_error_at_budget(problem, budget):
+    """Exact, for two Bernoulli arms at fixed prices. Either may go first, and a pull that overdraws counts."""
+    prices, best, errors = problem.cost.mean, problem.ratios.argmax(), []
+    sweeps, left = divmod(budget, prices.sum())
+    for first in (0, 1):
+        pulls = np.full(2, int(sweeps))
+        pulls[first] += left > 0
+        pulls[1 - first] += left > prices[first]
+        own, rival = (stats.binom(pulls[arm], problem.reward.mean[arm]) for arm in (best, 1 - best))
+        wins = np.arange(pulls[best] + 1)
+        # This is how many wins would give the rival the same ratio. A tie is broken at random.
+        level = wins * (pulls * prices)[1 - best] / (pulls * prices)[best]
+        errors.append(own.pmf(wins) @ (rival.sf(level + 1e-9) + rival.sf(level - 1e-9)) / 2)
+    return np.mean(errors)
+
+
+def exact_budget(problem, target):
+    """The budget above which Uniform's error stays under the target. It changes only where another pull is bought."""
+    prices = problem.cost.mean
+    far = next(n for n in 2 ** np.arange(7, 20) if uniform_error_at_budget(problem, n * prices.sum()) < target / 3)
+    steps = (sweeps * prices.sum() + part for sweeps in range(far, 0, -1) for part in (max(prices), min(prices), 0))
+    return next(step for step in steps if uniform_error_at_budget(problem, step - min(prices) / 1000) > target)
+
+
+def plans_hold(needed, exact, problem, target, first_seed):
     seeds = range(first_seed, first_seed + SLOW_REPEATS)
-    plans = (jb.rounds_needed(problem, jb.Uniform(), error=target, seed=seed, progress=False) for seed in seeds)
+    plans = (needed(problem, jb.Uniform(), error=target, seed=seed, progress=False) for seed in seeds)
     return [plan.low <= exact <= plan.high for plan in plans]
 
 
@@ -132,8 +155,9 @@ def main(seed=SEED):
             for interval, held in estimators_hold(make(rng), policies, first_seed + 100 * offset).items():
                 rows.append((interval, make.__name__.replace("_", " "), sum(held), len(held)))
         for offset, (name, problem, target) in enumerate(planning_problems(rng)):
-            held = plans_hold(problem, target, first_seed + 100 * offset)
-            rows.append(("rounds_needed", name, sum(held), len(held)))
+            for needed, exact in (jb.rounds_needed, exact_rounds), (jb.budget_needed, exact_budget):
+                held = plans_hold(needed, exact(problem, target), problem, target, first_seed + 100 * offset)
+                rows.append((needed.__name__, name, sum(held), len(held)))
     found = pd.DataFrame(rows, columns=["interval", "problems", "held", "of"])
     totals = found.groupby("interval")[["held", "of"]].sum()
     by_kind = found.groupby(["interval", "problems"])[["held", "of"]].sum()

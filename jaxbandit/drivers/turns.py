@@ -47,8 +47,11 @@ class State(NamedTuple):
 class Turns(Scan):
     @staticmethod
     def trial_cost(setup: Setup, step_cost: float) -> float:
-        last_sweep = setup.arms * (_TURN_COST if declares(setup.mechanism, "is_blind") else step_cost)
-        return pull_cost(setup.laws) * setup.expected_rounds + last_sweep * len(setup.rounds)
+        is_blind, costs = declares(setup.mechanism, "is_blind"), setup.laws.cost.mean
+        last_sweep = setup.arms * (_TURN_COST if is_blind else step_cost)
+        # The bound on the rounds is for the cheapest arm alone, which a mechanism that never settles does not reach.
+        rounds = setup.expected_rounds * (costs.min() / costs.mean() if is_blind else 1)
+        return pull_cost(setup.laws) * rounds + last_sweep * len(setup.rounds)
 
     def start(self, loop: Loop) -> State:
         trial = loop.init()

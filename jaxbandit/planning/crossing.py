@@ -31,8 +31,8 @@ _SAW_POINTS = 4, 12
 _GOLDEN = 0.618034
 # Up to this many sweeps over the arms, the error is a staircase and cannot be interpolated.
 _FEW_SWEEPS = 20
-# Even there, horizons this close are as good as neighbours. A budget may have thousands of units in one sweep.
-_ADJACENT = 1.002
+# Even there, an answer is wanted only to within this factor. A budget may have thousands of units in one sweep.
+_ADJACENT = 1.01
 # About so many pulls of an arm give a rare, large draw its chance to mislead a trial.
 _USUAL_PULLS = 1000
 
@@ -60,18 +60,18 @@ class Search:
         self.note = ""
         self.medium_effort = self.fine_effort = float(_ROUGH_EFFORT)
 
-    def rough(self, start: int = 0) -> Crossing:
+    def rough(self, start: int = 0) -> int | None:
         """The crossing to within about a seventh, by doubling and then bisecting. An earlier one counts as `start`."""
         short = long = max(start, self.least)
         while True:
             while not self._is_enough(long):
-                if not self._may_try(min(2 * long, self.most), after=long):
-                    return Crossing(None, long, None)
-                short, long = long, min(2 * long, self.most)
+                if (longer := self._longer(long)) is None:
+                    return None
+                short, long = long, longer
             if (relapse := self._relapse(long)) is None:
                 break
             short = long = relapse
-        return Crossing(self._bisect(short, long), None, None)
+        return self._bisect(short, long)
 
     def stays_low_from(self, horizon: int) -> bool:
         return self._is_enough(horizon) and self._relapse(horizon) is None
@@ -88,12 +88,14 @@ class Search:
 
     def fine(self, precision: float) -> Crossing:
         """The crossing, with the error near the answer measured to a relative `precision`."""
-        rough = self.rough()
-        if rough.horizon is None:
-            return self._not_reached(self.curve.points[-1].horizon)
+        while (start := self.rough()) is None:
+            # A closer look at the last horizon may yet show that it is enough.
+            seen = self.curve.points[-1]
+            last = self.curve.at(seen.horizon, FEWEST_TRIALS * self.target)
+            if last.error > self.target or last is seen:
+                return self._not_reached(last)
         fine = self.fine_effort = max((WIDTH_OF_95 / 2 / precision) ** 2 * (1 - self.target), _ROUGH_EFFORT)
         medium = self.medium_effort = max(fine / 4, _ROUGH_EFFORT)
-        start = rough.horizon
         while relapse := self._walk(start, 2 * start, medium, least_step=min(1 + 2 * precision, _ROUGH_STEP)):
             start = relapse
         self._sharpen(medium, medium)
@@ -101,7 +103,7 @@ class Search:
         self._sharpen(medium, fine)
         low, horizon, high = self._crossing("low"), self._crossing("error"), self._crossing("high")
         if horizon is None:
-            return self._not_reached(self.curve.points[-1].horizon)
+            return self._not_reached(self.curve.points[-1])
         if clear_of_teeth and (surely_above := self._around("low")[0]):
             low = surely_above.horizon  # A tooth may end just after it, so nothing can be interpolated.
         # An unfinished sweep over the arms may help or harm, so each end of the interval allows for one.
@@ -112,6 +114,11 @@ class Search:
         if not all(point.reliable for point in used):
             self.note = "uncertain: the importance weights could not be trusted"
         return Crossing(horizon, low, high, self.note)
+
+    def _longer(self, horizon: int) -> int | None:
+        """Twice the horizon, or less of a step if that would be too slow."""
+        steps = (min(math.ceil(horizon * factor), self.most) for factor in (2, _ROUGH_STEP))
+        return next((longer for longer in steps if self._may_try(longer, after=horizon)), None)
 
     def _may_try(self, horizon: int, after: int) -> bool:
         return horizon > after and not (self.impatient and self.curve.affordable(horizon) < FEWEST_TRIALS)
@@ -137,9 +144,11 @@ class Search:
             self.note = f"a rare draw could raise the error again after {self.in_words(self.most)}, the most tried"
         return relapse
 
-    def _not_reached(self, horizon: int) -> Crossing:
-        error = self.curve.at(horizon, FEWEST_TRIALS * self.target).error
-        return Crossing(None, horizon, None, f"not reached: the error is still {error:.2g} at {self.in_words(horizon)}")
+    def _not_reached(self, last: Point) -> Crossing:
+        note = f"not reached: the error is still {last.error:.2g} at {self.in_words(last.horizon)}"
+        if last.horizon < self.most and self.impatient:
+            note += f"; longer trials are slow, so give max_{self.curve.axis.kind} to go on"
+        return Crossing(None, last.horizon, None, note)
 
     def _outweighing_horizon(self) -> float:
         """The horizon in which the best arm's lead grows by as much as one draw can take off it, if arms take turns."""
@@ -215,15 +224,21 @@ class Search:
         column: Column
         for column in ("error", "low", "high"):
             before, after = self._around(column)
-            if before and after:
-                widest = before.horizon * (_ADJACENT if after.horizon < _FEW_SWEEPS * self.sweep else _NEAR)
-                if after.horizon > max(widest, before.horizon + 1):
-                    return (before.horizon + after.horizon) // 2, medium
+            if before and after and after.horizon - before.horizon > self._widest_gap(before.horizon, column):
+                return (before.horizon + after.horizon) // 2, medium
             for point in filter(None, (before, after)):
                 matters = column == "error" or point.low < self.target < point.high
                 if matters and point.effort < fine and not point.hurried:
                     return point.horizon, medium if point.effort < medium else fine
         return None
+
+    def _widest_gap(self, horizon: int, column: Column) -> float:
+        """How far the next point may lie, for a column to be interpolated between the two."""
+        gap = horizon * (_NEAR - 1)
+        if horizon < _FEW_SWEEPS * self.sweep:
+            one_round = self.sweep / self.curve.problem.arms
+            gap = min(one_round, horizon * (_ADJACENT - 1) if column == "error" else gap)
+        return max(gap, 1)
 
     def _around(self, column: Column) -> tuple[Point | None, Point | None]:
         """The last point at which a column is above the target, and the point after it."""

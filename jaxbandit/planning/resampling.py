@@ -39,7 +39,7 @@ def spread_over_resampled(like: Search, answer: int, count: int) -> Spread:
         with suppress(ValueError):
             if search.stays_low_from(answer):
                 easier.append(search)
-            elif (needed := search.rough(start=most).horizon) is None:
+            elif (needed := search.rough(start=most)) is None:
                 continue
             else:
                 most = needed
