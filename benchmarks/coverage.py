@@ -1,8 +1,8 @@
 """How often each kind of 95% interval holds the truth on awkward problems.
 
 `python -m benchmarks.coverage [SEED]` takes about ten minutes. The seed draws the problems; the methods were developed
-on seeds 0 and 2. Importance sampling and a log's summary have benchmarks of their own, `coverage_importance` and
-`coverage_summary`.
+on seeds 0 and 2. Importance sampling, a log's summary and plans have benchmarks of their own, `coverage_importance`,
+`coverage_summary` and `coverage_plans`.
 """
 
 import sys
@@ -84,53 +84,6 @@ def estimators_hold(problem, policies, first_seed):
     return held
 
 
-def planning_problems(rng):
-    """Each with a target. Uniform's exact error on them is known at every horizon."""
-    best, rare = rng.uniform(0.4, 0.8), between(rng, 0.01, 0.05)
-    yield "near ties", jb.Problem(jb.Bernoulli([best, best - rng.uniform(0.04, 0.07)])), 0.1
-    yield "rare rewards", jb.Problem(jb.Bernoulli([rare, rare * rng.uniform(0.3, 0.6)])), 0.05
-    # An arm that is cheap and seldom pays. Its error starts low, rises, and falls in teeth.
-    yield "jackpots", jb.Problem(jb.Bernoulli([0.99, rare]), jb.Constant([1, rare / rng.uniform(0.4, 0.75)])), 0.05
-    price = rng.uniform(1.5, 4)
-    yield "unequal prices", jb.Problem(jb.Bernoulli([best, best * 0.8 / price]), jb.Constant([price, 1])), 0.05
-
-
-def exact_rounds(problem, target):
-    """The horizon after the last at which Uniform's error is above the target."""
-    far = next(n for n in 2 ** np.arange(8, 20) if jb.theory.uniform_error(problem, int(n)) < target / 3)
-    return 1 + next(n for n in range(far, 1, -1) if jb.theory.uniform_error(problem, n) > target)
-
-
-def uniform_error_at_budget(problem, budget):
-    """Exact, for two Bernoulli arms at fixed prices. Either may go first, and a pull that overdraws counts."""
-    prices, best, errors = problem.cost.mean, problem.ratios.argmax(), []
-    sweeps, left = divmod(budget, prices.sum())
-    for first in (0, 1):
-        pulls = np.full(2, int(sweeps))
-        pulls[first] += left > 0
-        pulls[1 - first] += left > prices[first]
-        own, rival = (stats.binom(pulls[arm], problem.reward.mean[arm]) for arm in (best, 1 - best))
-        wins = np.arange(pulls[best] + 1)
-        # This is how many wins would give the rival the same ratio. A tie is broken at random.
-        level = wins * (pulls * prices)[1 - best] / (pulls * prices)[best]
-        errors.append(own.pmf(wins) @ (rival.sf(level + 1e-9) + rival.sf(level - 1e-9)) / 2)
-    return np.mean(errors)
-
-
-def exact_budget(problem, target):
-    """The budget above which Uniform's error stays under the target. It changes only where another pull is bought."""
-    prices = problem.cost.mean
-    far = next(n for n in 2 ** np.arange(7, 20) if uniform_error_at_budget(problem, n * prices.sum()) < target / 3)
-    steps = (sweeps * prices.sum() + part for sweeps in range(far, 0, -1) for part in (max(prices), min(prices), 0))
-    return next(step for step in steps if uniform_error_at_budget(problem, step - min(prices) / 1000) > target)
-
-
-def plans_hold(needed, exact, problem, target, first_seed):
-    seeds = range(first_seed, first_seed + SLOW_REPEATS)
-    plans = (needed(problem, jb.Uniform(), error=target, seed=seed, progress=False) for seed in seeds)
-    return [plan.low <= exact <= plan.high for plan in plans]
-
-
 def growth(seed):
     """The width of ordinary regret intervals at 10,000 trials, over that of Student's."""
     problems = {"xia2016": jb.catalog.xia2016()} | {i: jb.catalog.random(10, seed=100 * seed + i) for i in range(6)}
@@ -154,10 +107,7 @@ def main(seed=SEED):
         for offset, make in enumerate((rare_rewards, jackpots, near_ties, sticky)):
             for interval, held in estimators_hold(make(rng), policies, first_seed + 100 * offset).items():
                 rows.append((interval, make.__name__.replace("_", " "), sum(held), len(held)))
-        for offset, (name, problem, target) in enumerate(planning_problems(rng)):
-            for needed, exact in (jb.rounds_needed, exact_rounds), (jb.budget_needed, exact_budget):
-                held = plans_hold(needed, exact(problem, target), problem, target, first_seed + 100 * offset)
-                rows.append((needed.__name__, name, sum(held), len(held)))
+        rng.random(6)  # The manual's figures come from a stream that has these draws between two sets of problems.
     found = pd.DataFrame(rows, columns=["interval", "problems", "held", "of"])
     totals = found.groupby("interval")[["held", "of"]].sum()
     by_kind = found.groupby(["interval", "problems"])[["held", "of"]].sum()

@@ -25,7 +25,7 @@ _FURTHEST, _FURTHEST_ROUNDS = 16, 10_000
 # needs a twenty-fifth of the trials.
 _PRECISION, _LOGS_PRECISION = 0.02, 0.1
 # Tiles come in these widths. A coarse search is mostly glances, and two narrow chunks hold one with little to spare.
-_CHUNK, _NARROW_CHUNK, _COARSE = 672, 352, 0.05
+_CHUNK, _NARROW_CHUNK, _COARSE = 1056, 352, 0.05
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbandit as jb
-from benchmarks.coverage import uniform_error_at_budget
+from benchmarks.coverage_plans import uniform_error_at_budget
 from jaxbandit.estimate import plain
 from jaxbandit.planning.axis import Axis
 from jaxbandit.planning.resampling import spread_over_resampled
