@@ -102,11 +102,11 @@ def inquiry(
     if mechanism.swept:
         raise ValueError(f"give one value at a time, not the sweep {mechanism!r}")
     axis = Axis.of(problem, kind)
-    _check_kind(problem, mechanism, kind)
     least = _least(problem, mechanism, axis)
-    most = axis.limit if limit is None else _checked_limit(axis, limit, least)
     settings = replace(settings, batch=_NARROW_CHUNK if precision > _COARSE else _CHUNK, always_pauses=True)
     curve = Curve(problem, mechanism, axis, target, measure, settings)
+    _check_accepted(curve, least)
+    most = axis.limit if limit is None else _checked_limit(axis, limit, least)
     return Inquiry(Search(curve, least, most, impatient=limit is None), precision, resamples)
 
 
@@ -146,17 +146,21 @@ def _least(problem: Problem, mechanism: Mechanism, axis: Axis) -> int:
     return math.ceil(mechanism.least_rounds(problem.arms) * axis.sweep / problem.arms)
 
 
-def _check_kind(problem: Problem, mechanism: Mechanism, kind: str) -> None:
-    other = "budget" if kind == "rounds" else "rounds"
-    if not can_search(problem, mechanism, kind) and can_search(problem, mechanism, other):
-        axis = Axis.of(problem, kind)
-        if _least(problem, mechanism, axis) > axis.limit:
-            raise ValueError(
-                f"the costs are so far apart that a budget for one pull of each arm would buy over "
-                f"{checks.MAX_ROUNDS:,} pulls of the cheapest; use rounds_needed"
-            )
-        also = "spend" if kind == "budget" else "rounds"
-        raise ValueError(f"{mechanism!r} plans by {other}, so use {other}_needed, which gives its mean {also} too")
+def _check_accepted(curve: Curve, least: int) -> None:
+    """A mechanism that would accept the other kind of horizon is sent there."""
+    kind, other, mean = ("budget", "rounds", "spend") if curve.axis.kind == "budget" else ("rounds", "budget", "rounds")
+    if kind == "budget" and least > curve.axis.limit:
+        raise ValueError(
+            "the costs are so far apart that a budget for one pull of each arm would buy over "
+            f"{checks.MAX_ROUNDS:,} pulls of the cheapest; use rounds_needed"
+        )
+    try:
+        curve.can_resolve(least)
+    except ValueError, TypeError:
+        if not can_search(curve.problem, curve.mechanism, other):
+            raise
+        advice = f"use {other}_needed, which gives its mean {mean} too"
+        raise ValueError(f"{curve.mechanism!r} plans by {other}, so {advice}") from None
 
 
 def _checked_limit(axis: Axis, limit: float, least: int) -> int:
