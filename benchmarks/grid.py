@@ -14,9 +14,10 @@ import jax
 import numpy as np
 
 import jaxbandit as jb
-from benchmarks import numpy_baselines, numpy_budgeted, numpy_stopping
+from benchmarks import numpy_baselines, numpy_budgeted, numpy_rationed, numpy_stopping
 from benchmarks.grid_cases import grid
 from benchmarks.report import compile_afresh, heading, options
+from jaxbandit.mechanisms.rationed import RationedMechanism
 from jaxbandit.results.text import aligned
 from jaxbandit.runtime.workers import chunks
 
@@ -44,6 +45,8 @@ def with_numpy(case, mechanism, rounds, trials):
             values.append(numpy_budgeted.regrets(case.problem, mechanism, case.budget, batch, seed)[0])
         elif case.feature == "delta":
             values.append(numpy_stopping.rounds_used(case.problem, mechanism, _DELTA, rounds, batch, seed))
+        elif case.feature == "budget" and isinstance(mechanism, RationedMechanism):
+            values.append(case.problem.losses[numpy_rationed.choices(case.problem, mechanism, case.budget, batch, seed)])
         else:
             by_rounds, budget = (None, case.budget) if case.feature == "budget" else (rounds, None)
             named = numpy_baselines.choices(case.problem, mechanism, by_rounds, batch, seed, budget)

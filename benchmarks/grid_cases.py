@@ -134,6 +134,8 @@ _EITHER_GAPS = [
     Case("se", "lognormal"),
     *_family("budget", "auto", [(10, 10**4), (50, 10**4), (10, 10**6)], ["beta", "log", "hundredfold"]),
     Case("top-two", feature="budget"),
+    *_family("budget", "se", [(10, 1000), (10, 10**6), (50, 10**5)], ["hundredfold", "gaussian", "beta", "log"]),
+    *_family("budget", "halving", [(10, 10**4), (50, 10**5)]),
 ]
 # On a spread problem a search would have nearly no errors to find.
 _CLOSE_ONLY = [
