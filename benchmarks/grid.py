@@ -46,7 +46,9 @@ def with_numpy(case, mechanism, rounds, trials):
         elif case.feature == "delta":
             values.append(numpy_stopping.rounds_used(case.problem, mechanism, _DELTA, rounds, batch, seed))
         elif case.feature == "budget" and isinstance(mechanism, RationedMechanism):
-            values.append(case.problem.losses[numpy_rationed.choices(case.problem, mechanism, case.budget, batch, seed)])
+            values.append(
+                case.problem.losses[numpy_rationed.choices(case.problem, mechanism, case.budget, batch, seed)]
+            )
         else:
             by_rounds, budget = (None, case.budget) if case.feature == "budget" else (rounds, None)
             named = numpy_baselines.choices(case.problem, mechanism, by_rounds, batch, seed, budget)

@@ -33,7 +33,7 @@ class Rations(NamedTuple):
 
     def number_with(self, active: Array) -> Array:
         """[T]: the phase in which the arms [K, T] are the survivors."""
-        return over_arms.count(self.live[1:-1, None] >= over_arms.count(active))
+        return over_arms.count(self.live[:-1, None] >= over_arms.count(active)) - 1
 
 
 class RationedMechanism(ScheduledMechanism):

@@ -75,6 +75,7 @@ TABLED = {
     "constant costs": (THREE_BEST, jb.Problem(REWARDS, jb.Constant(COSTS)), [4, 61]),
     "constant rewards": (HALVING, jb.Problem(jb.Constant([0.3, 0.04, 0.8, -0.1, 0.5, 0.7]), COINS.cost), [50]),
     "normal rewards": (ELIMINATION, jb.Problem(SIGNED, COINS.cost), [50]),
+    "two arms": (HALVING, jb.Problem(jb.Bernoulli([0.1, 0.5]), jb.Bernoulli([0.1, 0.6])), [0.5, 10.5]),
     "unit costs": (HALVING, jb.Problem(SIGNED), [90, 100.5]),
 }
 

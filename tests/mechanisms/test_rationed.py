@@ -38,11 +38,14 @@ CASES = {
     "halving afresh": (FRESH_HALVING, LUMPY, [0.03, 0.5, 2, 10]),
     "accepts and rejects": (THREE_BEST, SMOOTH, [1.5, 5, 60]),
     "halving": (HALVING, SMOOTH, [0.2, 5, 60]),
+    "two arms": (ELIMINATION, jb.Problem(jb.Gaussian([0, 0.1]), jb.Bernoulli([0.1, 0.6])), [0.5, 10.5]),
     "unit costs": (HALVING, UNIT_COSTS, [1, 7.5, 90, 101]),
 }
 
 
-@pytest.mark.parametrize(("mechanism", "problem", "budgets"), slow_except(["elimination", "halving afresh"], CASES))
+@pytest.mark.parametrize(
+    ("mechanism", "problem", "budgets"), slow_except(["elimination", "halving afresh", "two arms"], CASES)
+)
 def test_each_equals_its_scalar_reference(mechanism, problem, budgets):
     for budget in budgets:
         runs = jax.device_get(simulate_by_scan(problem, mechanism, budget=budget, trials=TRIALS))
