@@ -111,7 +111,7 @@ def budget_needed(
 
     >>> import jaxbandit as jb
     >>> problem = jb.Problem(jb.Bernoulli([0.5, 0.6]), jb.Constant([2, 3]))
-    >>> round(budget_needed(problem, jb.Uniform(), error=0.05).budget, -2)
+    >>> round(budget_needed(problem, jb.Uniform(), error=0.05, precision=0.1).budget, -2)
     500.0
     """
     settings = Settings.checked(1, seed, None, workers, progress, device=device)

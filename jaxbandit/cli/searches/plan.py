@@ -1,6 +1,7 @@
 """`jaxbandit plan`."""
 
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -55,9 +56,9 @@ def plan(
     kind = asked or ("budget" if any(map(has_costs, problems.values())) else "rounds")
     mechanisms = [point for spec in mechanism or ["uniform", "se", "auto"] for point in parse.mechanism(spec).grid()]
     settings = Settings.checked(1, seed, None, workers, progress, device=device)
-    options = error, tolerance, precision, resamples, settings
+    checked = partial(inquiry, error=error, tolerance=tolerance, precision=precision, resamples=resamples)
     inquiries = {
-        name: [inquiry(one, point, *_fitted(one, point, kind, limit), *options) for point in mechanisms]
+        name: [checked(one, point, *_fitted(one, point, kind, limit), settings=settings) for point in mechanisms]
         for name, one in problems.items()
     }
     found: dict[str | None, list[Needed]] = {}
