@@ -236,8 +236,8 @@ class Search:
         """How far the next point may lie, for a column to be interpolated between the two."""
         gap = horizon * (_NEAR - 1)
         if horizon < _FEW_SWEEPS * self.sweep:
-            one_round = self.sweep / self.curve.problem.arms
-            gap = min(one_round, horizon * (_ADJACENT - 1) if column == "error" else gap)
+            # The ends of the interval allow for a sweep anyway.
+            gap = horizon * (_ADJACENT - 1) if column == "error" else min(gap, self.sweep)
         return max(gap, 1)
 
     def _around(self, column: Column) -> tuple[Point | None, Point | None]:

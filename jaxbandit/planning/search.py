@@ -1,6 +1,7 @@
 """The one search behind `rounds_needed` and `budget_needed`: its checks, its notes, and a log's own noise."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -66,12 +67,11 @@ def has_costs(problem: Problem) -> bool:
 
 def can_search(problem: Problem, mechanism: Mechanism, kind: str) -> bool:
     """Whether the mechanism accepts this kind of horizon on this problem."""
-    try:
+    with suppress(ValueError, TypeError):
         axis = Axis.of(problem, kind)
         study_at(problem, mechanism, axis, _least(problem, mechanism, axis))
-    except ValueError, TypeError:
-        return False
-    return True
+        return True
+    return False
 
 
 class Inquiry(NamedTuple):
@@ -156,11 +156,14 @@ def _check_accepted(curve: Curve, least: int) -> None:
         )
     try:
         curve.can_resolve(least)
-    except ValueError, TypeError:
+    except (ValueError, TypeError) as refusal:
         if not can_search(curve.problem, curve.mechanism, other):
             raise
         advice = f"use {other}_needed, which gives its mean {mean} too"
-        raise ValueError(f"{curve.mechanism!r} plans by {other}, so {advice}") from None
+        if f"plans by {other}" in str(refusal):
+            raise ValueError(f"{curve.mechanism!r} plans by {other}, so {advice}") from None
+        refusal.add_note(f"{curve.mechanism.name} does run with {other}=, so you could {advice}")
+        raise
 
 
 def _checked_limit(axis: Axis, limit: float, least: int) -> int:
