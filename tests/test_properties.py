@@ -49,7 +49,8 @@ def problems(draw, reward, cost):
 def test_pulls_add_up_budgets_hold_and_the_order_of_the_arms_is_nothing(name, families, data, size, seed):
     (problem, other, order), mechanism = data.draw(problems(*families)), BUILT_IN[name]()
     mechanism = {"rcb": jb.RCB(alpha=0.3), "ucb-e": jb.UCBE(a=0.3)}.get(name, mechanism)
-    horizon = {"rounds": ARMS * size} if mechanism.plans_by == "rounds" else {"budget": size * problem.cost.mean.mean()}
+    by_rounds = mechanism.plans_by == "rounds" or (name in MAY_LEAVE_ROUNDS and data.draw(st.booleans()))
+    horizon = {"rounds": ARMS * size} if by_rounds else {"budget": size * problem.cost.mean.mean()}
     runs, again = (
         jax.device_get(jb.simulate(one, mechanism, trials=1000, seed=seed + i, **horizon))
         for i, one in enumerate((problem, other))

@@ -94,6 +94,7 @@ def test_tabled_phases_agree_with_the_loop_in_distribution(mechanism, problem, b
         assert_same_means(fast, plain, tests=fast.shape[1])
 
 
+@pytest.mark.slow
 def test_a_phase_too_long_for_one_table_has_the_exact_laws():
     budget, problem = 5 * 10**7, jb.Problem(jb.Bernoulli([0.3] * 6), jb.Bernoulli([0.2] * 6))
     assert driver_of(problem, ELIMINATION, budget).tabled.repeats.max() > 1
@@ -105,6 +106,26 @@ def test_a_phase_too_long_for_one_table_has_the_exact_laws():
     assert_frequencies(np.histogram(pulls, edges)[0], np.diff(law.cdf(edges)))
     scores = (runs.reward_sum.sum(1, dtype=float) - 0.3 * pulls) / np.sqrt(0.21 * pulls)
     assert_frequencies(np.histogram(stats.norm.cdf(scores), 20, (0, 1))[0], [1 / 20] * 20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cost", [jb.Bernoulli, jb.Constant])
+def test_importance_sampling_finds_the_exact_error_of_two_arms(cost):
+    rewards, costs, each = np.array([0.3, 0.35]), np.array([0.25, 0.5]), 600
+    counts = np.arange(4 * each + 1)
+
+    def earnings(r, c):
+        """The law of an arm's reward sum. Each arm spends `each`, so the larger sum wins."""
+        if cost is jb.Constant:
+            return stats.binom.pmf(counts, each / c, r)
+        pulls = np.arange(each, 16 * each)
+        return stats.binom.pmf(counts[:, None], pulls, r) @ stats.nbinom.pmf(pulls - each, each, c)
+
+    best, other = map(earnings, rewards, costs)
+    exact = other @ (best.cumsum() - best / 2)
+    problem = jb.Problem(jb.Bernoulli(rewards), cost(costs))
+    (row,) = jb.error_probability(problem, ELIMINATION, budget=2 * each, method="importance", trials=20_000).records
+    assert exact < 1e-9 and abs(row["error"] - exact) < 4 * row["stderr"] < 0.2 * exact
 
 
 @given(st.lists(st.tuples(st.integers(0, 3000), st.sampled_from([0.01, 0.3, 0.5, 0.97, 1])), min_size=1, max_size=4))

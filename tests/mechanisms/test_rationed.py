@@ -70,6 +70,7 @@ def test_the_rations_are_the_published_shares_of_the_rounds(mechanism, arms):
     assert survivors @ np.diff(shares, prepend=0) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_with_unit_costs_halving_makes_the_published_pulls_where_they_need_no_rounding():
     runs = jb.simulate(UNIT_COSTS, HALVING, budget=90, trials=TRIALS)
     assert HALVING.schedule(jb.Task(6, 90)) == [(6, 5), (3, 10), (2, 15)]
