@@ -60,6 +60,7 @@ def programs():
         if mechanism.chooses_several:
             yield f"{name} for top 3", partial(_study, TEN, mechanism, "rounds", [10_000], 3)
     yield "rcb as a sweep to long horizons", partial(_study, TEN, jb.RCB(alpha=[1, 2]), "rounds", [10**4, 10**7])
+    yield "auto to a short and a long budget", partial(_study, TEN, jb.Auto(), "budget", [10**3, 10**6])
     for name, law in [("rcb", "bernoulli"), ("se", "log"), ("top-two", "bernoulli")]:
         yield f"importance for {name} on {law}", partial(_tilted, problems[law], mechanisms[name])
     yield "rcb on shared problems", partial(_shared, jb.RCB(), "rounds")

@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxbandit.kernels.bits import Bits
 from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.kernels.draws import alias
-from jaxbandit.kernels.forms import along_first_axis
+from jaxbandit.kernels.forms import along_first_axis, is_gpu_form
 from jaxbandit.kernels.lanes import STRIDE, materialize, materialize_pair, tree_where
 from jaxbandit.mechanisms.stats import Stats
 from jaxbandit.problems.laws import Floats, Law, Laws, RunningSum, Sampler, are_paired
@@ -266,6 +266,10 @@ def _draw_pairs(sampler: Sampler, row: Array, words: Array, used: Array | int, c
     if count == 1:
         pair = materialize(sampler.draw(jnp.where(used, words[0, ..., 1], words[0, ..., 0]), row))
         return [(pair[..., 0], pair[..., 1])]
+    if not (isinstance(used, int) or is_gpu_form()):
+        # The look-ups are most of a CPU's time, so it drops the spare words first.
+        wanted = jnp.stack(_unused([two[..., word] for two in words for word in (0, 1)], used, count))
+        return [(pair[..., 0], pair[..., 1]) for pair in materialize(sampler.draw(materialize(wanted), row))]
     drawn = materialize(sampler.draw(words, row[..., None]))
     return _unused([(two[..., word, 0], two[..., word, 1]) for two in drawn for word in (0, 1)], used, count)
 

@@ -12,15 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.drivers.base import BLOCK, Driver, Setup, mean_over_sweep, while_fuelled
-from jaxbandit.drivers.batches.by_rounds import decision_cost
+from jaxbandit.drivers.base import BLOCK, Setup, mean_over_sweep, while_fuelled
+from jaxbandit.drivers.batches.base import BatchDriver, batches_per_doubling, decision_cost
 from jaxbandit.drivers.sums.spending import FREE, HELD, Run, Spending
 from jaxbandit.drivers.turns import whole_sweeps
 from jaxbandit.drivers.until_sure.packing import until_all_end
 from jaxbandit.kernels.forms import is_gpu_form, launch_apart
 from jaxbandit.kernels.lanes import materialize, put, take, tree_where
 from jaxbandit.mechanisms.batched import BatchedMechanism, next_batch
-from jaxbandit.mechanisms.stats import Task
 from jaxbandit.pytree import leaf, pytree, static
 from jaxbandit.scan.loop import Loop, TrialState
 from jaxbandit.scan.runs import Runs
@@ -46,14 +45,13 @@ class State(NamedTuple):
 
 
 @pytree
-class BudgetBatches(Driver):
+class BudgetBatches(BatchDriver):
     spending: Spending
     has_several_horizons: bool = static()
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
-        per_doubling = cast(BatchedMechanism, setup.mechanism).decisions(Task(setup.arms))
-        spending, batches, cost = Spending.plan(setup, min(per_doubling, 2**30))
+        spending, batches, cost = Spending.plan(setup, batches_per_doubling(setup))
         cost += batches * decision_cost(setup.arms, setup.stoppings[0].sureness is not None)
         return cls(leaf(cost, np.float32), spending, len(setup.rounds) > 1)
 

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.drivers.base import BLOCK, Driver, Setup, sureness_cost, while_fuelled
+from jaxbandit.drivers.base import BLOCK, Setup, while_fuelled
+from jaxbandit.drivers.batches.base import BatchDriver, batches_per_doubling, decision_cost
 from jaxbandit.drivers.sums.base import Targets
 from jaxbandit.drivers.sums.growing import GrowingRuns
 from jaxbandit.drivers.until_sure.packing import until_all_end
@@ -34,14 +35,13 @@ class State(NamedTuple):
 
 
 @pytree
-class Batches(Driver):
+class Batches(BatchDriver):
     runs: GrowingRuns
     has_several_horizons: bool = static()
 
     @classmethod
     def plan(cls, setup: Setup) -> Self:
-        per_doubling = cast(BatchedMechanism, setup.mechanism).decisions(Task(setup.arms))
-        runs, batches, cost = GrowingRuns.plan(setup, min(per_doubling, 2**30), setup.rounds[-1], is_aligned=False)
+        runs, batches, cost = GrowingRuns.plan(setup, batches_per_doubling(setup), setup.rounds[-1], is_aligned=False)
         cost += batches * decision_cost(setup.arms, setup.stoppings[0].sureness is not None)
         return cls(leaf(cost, np.float32), runs, len(setup.rounds) > 1)
 
@@ -110,7 +110,3 @@ def _decide(loop: Loop, state: State, task: Task) -> tuple[PyTree, Array, Array]
     own, wanted = contract.checked_step(loop.mechanism, decision, state.own, bits)
     arm = jnp.clip(wanted, 0, loop.environment.arms - 1)
     return own, arm, jnp.where(arm == wanted, state.status, loop.ending(wanted))
-
-
-def decision_cost(arms: int, may_stop: bool) -> int:
-    return 20 + 3 * arms + may_stop * sureness_cost(arms)
