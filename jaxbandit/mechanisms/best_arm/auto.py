@@ -12,7 +12,6 @@ from jaxbandit.mechanisms.best_arm.top_two import (
     LEAST_VAR,
     decisions_for,
     leader_or_challenger,
-    log_score,
     outlays,
     scores,
     towards_sure,
@@ -63,15 +62,15 @@ class Auto(BatchedMechanism):
             q, precision, _ = _signed_beliefs(stats)
             q = jnp.where(stats.pulls > 0, q, -jnp.inf)
         else:
-            q, precision = log_score(stats.ratio), _log_precision(stats, _reward_sizes(stats, is_hopeful=False))
+            q, precision = stats.log_ratio, _log_precision(stats, _reward_sizes(stats, is_hopeful=False))
         return choose.best(q - _STANDARD_ERRORS / jnp.sqrt(precision), bits)
 
 
 def _hopeful_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
     """Each arm's log ratio, its precision 1/w, and whether they are known. An arm counts as having been paid once."""
     size = _reward_sizes(stats, is_hopeful=True)
-    q = log_score(jnp.maximum(stats.reward_sum, size) / stats.cost_sum)
-    return q, materialize(_log_precision(stats, size)), stats.cost_sum > 0
+    q = jnp.clip(log_from_0_up(jnp.maximum(stats.reward_sum, size) / stats.cost_sum), -99, 99)
+    return materialize(q), materialize(_log_precision(stats, size)), stats.cost_sum > 0
 
 
 def _log_precision(stats: Stats, size: Array) -> Array:

@@ -6,7 +6,6 @@ from jax import Array
 from jaxbandit import checks
 from jaxbandit.kernels import choose, over_arms
 from jaxbandit.kernels.bits import Bits
-from jaxbandit.kernels.elementary import log_from_0_up
 from jaxbandit.kernels.lanes import arrays_computed_once, materialize, pick, where_any
 from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.stats import Stats, Task, Verdict
@@ -26,18 +25,13 @@ def decisions_for(batches: int, arms: int) -> int:
     return -(-batches * max(arms, _FEWEST_ARMS) // _DOUBLINGS)
 
 
-def log_score(ratio: Array) -> Array:
-    """`Stats.log_ratio`, by a quicker logarithm."""
-    return materialize(jnp.clip(log_from_0_up(ratio), -99, 99))
-
-
 def scores(stats: Stats) -> tuple[Array, Array, Array]:
     """Each arm's score q, the variance v of one sample's q, and whether its samples define them.
 
     q is the log ratio, or the ratio itself if rewards may be negative.
     """
     if not stats.reward_is_signed:
-        return log_score(stats.ratio), stats.relative_var, (stats.reward_sum > 0) & (stats.cost_sum > 0)
+        return stats.log_ratio, stats.relative_var, (stats.reward_sum > 0) & (stats.cost_sum > 0)
     # The unit of q is the largest standard deviation, so that the floor under v does not depend on the user's units.
     v = materialize(stats.ratio_var)
     widest = over_arms.max(v)
@@ -75,7 +69,7 @@ def towards_sure(verdict: Verdict, stats: Stats, bits: Bits, task: Task) -> Arra
     the challenger only if the others fall short of it by a whole threshold.
     """
     outlay, leads = outlays(stats, task), choose.arm_numbers(stats.pulls) == verdict.leader
-    evidence = verdict.evidence + log_from_0_up(outlay) + jnp.where(verdict.is_open, 0, verdict.threshold)
+    evidence = verdict.evidence + jnp.log(outlay) + jnp.where(verdict.is_open, 0, verdict.threshold)
     weight = jnp.where(verdict.is_open | leads, outlay * precision(stats), 0)
     return leader_or_challenger(verdict.leader, evidence, weight, bits)
 
@@ -107,6 +101,6 @@ class TopTwo(BatchedMechanism):
         known, v = v > 0, materialize(jnp.maximum(v, LEAST_VAR))
         leader = choose.best(q, bits)
         q_l, v_l, n_l = pick((q, v, n), leader)
-        evidence = (q_l - q) ** 2 / (2 * (v_l / n_l + v / n)) + log_from_0_up(outlay)
+        evidence = (q_l - q) ** 2 / (2 * (v_l / n_l + v / n)) + jnp.log(outlay)
         arm = leader_or_challenger(leader, evidence, outlay * n / v, bits)
         return state, unless_unknown(arm, known, stats, bits, task)
