@@ -80,6 +80,19 @@ def test_an_arm_of_which_little_is_known_gets_a_part_of_the_batch_but_not_all(fa
     assert shares["z"] > 0.001 and shares[["x", "y"]].sum() > 0.3
 
 
+def test_new_arms_get_equal_parts_and_leave_some_for_an_arm_that_began_badly():
+    agent = jb.Agent(jb.Auto(), 5)
+    agent.tell(0, 0, 0.5)
+    first, *others = agent.ask(pulls=1_000)
+    assert first > 50 and max(others) - min(others) <= 1
+
+
+def test_an_arm_that_has_long_paid_nothing_gets_little_of_a_huge_batch():
+    agent = told(jb.Auto(), *log([300, 300, 0], rewards=(0.5, 0.55, 0.5)))
+    agent.tell("z", 0, 0.5, times=100)
+    assert agent.ask(pulls=10**8)["z"] < 10**7
+
+
 @pytest.mark.slow
 def test_thompson_sampling_shares_a_batch_by_each_arms_chance_of_being_best():
     ones, zeros = np.array([30, 25, 4]), np.array([70, 75, 16])

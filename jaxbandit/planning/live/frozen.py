@@ -11,10 +11,10 @@ from jaxbandit.planning.live.ledger import COST, REWARD, Ledger, products
 from jaxbandit.problems.laws import Floats, Integers
 from jaxbandit.pytree import leaf
 
-# An arm that has paid nothing is believed once a typical arm would have paid this many times: a chance of e^-5.
-_TELLING = 5
 # A standard deviation below this share of the mean is lost in float32.
 _ROUNDING = 2.0**-21
+# This share of a mean shows in float32, and is too small to show in a split.
+_NUDGE = 2.0**-14
 # With no result at all, a value that can be 0 or 1 is as likely to be either.
 _EVEN_ODDS = 0.5
 
@@ -33,8 +33,8 @@ class Frozen(NamedTuple):
 def estimates(experiment: Experiment, sides: Sides, ledger: Ledger) -> tuple[Floats, Floats]:
     """The means [2, K] and the moments [3, K] to freeze: each arm's own, unless its results have shown too little.
 
-    A real pull would soon give such an arm a reward, a cost and a variance, but a frozen one never does. So its pulls
-    are mixed with those of a typical arm: one pull, or as many as it takes to be paid or charged once.
+    A real pull would soon give an arm a reward, a cost and a variance, but a frozen one never does. So an arm that
+    lacks one borrows pulls of a typical arm: one, or as many as it takes to be paid or charged once.
     """
     pulls, means = ledger.pulls, ledger.means / sides.scales
     moments = ledger.squares / products(sides.scales) / np.maximum(pulls - 1, 1)
@@ -44,7 +44,7 @@ def estimates(experiment: Experiment, sides: Sides, ledger: Ledger) -> tuple[Flo
         waits = np.where(typical_mean > 0, 1 + typical_moments[:2] / typical_mean**2, 1)
     is_steady = moments[:2] <= (_ROUNDING * means) ** 2
     is_blank = is_steady & (means == 0)
-    is_blank[REWARD] &= (pulls < _TELLING * waits[REWARD]) & (not sides.reward.is_signed)
+    is_blank[REWARD] &= not sides.reward.is_signed
     borrowed = np.maximum(np.where(is_blank, waits, 0).max(0), is_steady.all(0))
     share = borrowed / np.maximum(pulls + borrowed, 1)
     gaps = typical_mean - means
@@ -55,6 +55,17 @@ def estimates(experiment: Experiment, sides: Sides, ledger: Ledger) -> tuple[Flo
             means[side] = 1 if stated.known is None else stated.known / sides[side].scale
             moments[[side, 2]] = 0
     return means, moments
+
+
+def with_one_leader(means: Floats, moments: Floats, rng: np.random.Generator) -> Floats:
+    """A real pull would break a tie for the lead. A frozen tie lets a top-two rule find a new leader that is short of
+    pulls at every step, so that it never turns to a challenger."""
+    ratios, nudged = means[REWARD] / means[COST], means.copy()
+    tied = np.flatnonzero(ratios >= ratios.max() - _ROUNDING * abs(ratios.max()))
+    if len(tied) > 1:
+        leader = rng.choice(tied)
+        nudged[REWARD, leader] += _NUDGE * (abs(means[REWARD, leader]) or np.sqrt(moments[REWARD, leader]))
+    return nudged
 
 
 def _typical(pulls: Integers, means: Floats, moments: Floats) -> tuple[Floats, Floats]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from jaxbandit.kernels import choose
+from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.structure import declares
 from jaxbandit.planning.live.experiment import ENDLESS
 from jaxbandit.planning.live.forward import Imagined, Request, forward
-from jaxbandit.planning.live.frozen import Frozen, estimates
+from jaxbandit.planning.live.frozen import Frozen, estimates, with_one_leader
 from jaxbandit.planning.live.ledger import COST
 from jaxbandit.planning.live.position import Position
 from jaxbandit.problems.laws import Floats, Integers
@@ -49,7 +50,9 @@ def _weights(position: Position, pending: Integers, pulls: int | None = None, sp
     if room <= 0 or told.spent >= budget:
         raise experiment.refusal(choose.STOP)
     means, moments = estimates(experiment, sides, told)
-    beliefs, loop, scale = Frozen.of(means, moments), experiment.loop(sides, told), sides.cost.scale
+    is_top_two = isinstance(experiment.mechanism, BatchedMechanism)
+    beliefs = Frozen.of(with_one_leader(means, moments, _rng(position)) if is_top_two else means, moments)
+    loop, scale = experiment.loop(sides, told), sides.cost.scale
     weights = np.ones(arms) if spend is None else means[COST]
     if not told.spent and experiment.stated[COST].known is None:
         # Nothing says what a pull costs, and so how many the money will buy.
@@ -69,7 +72,14 @@ def _weights(position: Position, pending: Integers, pulls: int | None = None, sp
     now, made = experiment.run(forward, sides, loop, now, beliefs, request)
     if not made.any() or now.refusal[0] not in (0, choose.STOP):
         raise experiment.refusal(int(now.refusal[0]) or choose.STOP)
-    return np.asarray(made)[:, 0] * weights
+    parts = np.asarray(made)[:, 0] * weights
+    return _evened(parts, np.vstack([told.pulls, pending, means, moments])) if is_top_two else parts
+
+
+def _evened(parts: Floats, traits: Floats) -> Floats:
+    """Arms that are alike in all their traits [n, K] get the same part, whichever of them was made the leader."""
+    kind = np.unique(traits, axis=1, return_inverse=True)[1]
+    return (np.bincount(kind, parts) / np.bincount(kind))[kind]
 
 
 def _rng(position: Position) -> np.random.Generator:
