@@ -48,10 +48,10 @@ def errors(seed, each):
     rng, found = np.random.default_rng([seed, 17]), {14: [], 7: [], "sure": []}
     for _ in range(PROBLEMS):
         problem = random_problem("Bernoulli", rng)
-        budget = jb.budget_needed(problem, jb.Auto(), error=PLANNED, seed=seed, precision=0.1, progress=False).budget
+        budget = jb.budget_needed(problem, jb.Auto(), error=PLANNED, seed=seed, precision=0.2, progress=False).budget
         for days in (14, 7):
             found[days] += [experiment(problem, budget / days, days, rng) for _ in range(each)]
-        found["sure"] += [experiment(problem, budget / 14, MOST_DAYS, rng, True) for _ in range(-(-each // 5))]
+        found["sure"] += [experiment(problem, budget / 14, MOST_DAYS, rng, True) for _ in range(-(-each // 10))]
     for days in (14, 7):
         print(f"{days} batches erred in {shown(np.array(found[days])[:, 0])}", flush=True)
     wrong, days = np.transpose(found["sure"])
