@@ -80,9 +80,8 @@ class Position:
 
     def after(self, results: Results) -> Position:
         """Only a mechanism that keeps more than the sums has to step through the results."""
-        told = self.told.plus(results)
-        sides = self.experiment.sides(told)
-        mechanism, plan, behaviour = self.experiment.prepared(sides)
+        unfed = replace(self, told=self.told.plus(results))
+        mechanism, plan, behaviour = self.experiment.prepared(unfed.sides)
         state, last_arm = self.carried.state, leaf(results.arm[-1:], np.int32)
         keeps_more = behaviour.remembers or behaviour.changes_state
         if isinstance(mechanism, BatchedMechanism):
@@ -90,14 +89,14 @@ class Position:
             keeps_more = behaviour.remembers or behaviour.observes or not has_plain_batches
 
         if keeps_more:
-            pulls, unfed = _single_pulls(results), replace(self, told=told)
+            pulls = _single_pulls(results)
             if isinstance(plan, Schedule):
                 return unfed._fed_on_request(*pulls)
             return unfed._fed_in_order(*(_in_turns(*pulls) if isinstance(mechanism, TurnTakingMechanism) else pulls))
         if isinstance(mechanism, BatchedMechanism):
             is_as_asked = results.times.sum() == 1 and self.decision.wanted[0] == last_arm[0]
             state, last_arm = (self.decision.state, last_arm) if is_as_asked else interrupted(state, last_arm)
-        return Position(self.experiment, told, told, {}, Carried(state, self.carried.memory, last_arm))
+        return replace(unfed, fed=unfed.told, carried=Carried(state, self.carried.memory, last_arm))
 
     def _fed_in_order(self, arm: Integers, values: Floats) -> Position:
         now = self

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbandit.compiling import compiled
@@ -59,9 +60,8 @@ class _Replay(NamedTuple):
 def run[Output](function: Callable[..., Output], *arguments: PyTree, digest: str = "", **statics: int) -> Output:
     """A card would only slow so small a program. JAX's caches must not take a user's changed code for the old."""
     with on_the_host():
-        return jax.device_get(
-            compiled(_call, arguments, "cpu", None, program=function, digest=digest, **statics)(*arguments)
-        )
+        program = compiled(_call, arguments, "cpu", None, program=function, digest=digest, **statics)
+        return jax.tree.map(np.asarray, program(*arguments))
 
 
 def _call[Output](*arguments: PyTree, program: Callable[..., Output], digest: str, **statics: int) -> Output:
