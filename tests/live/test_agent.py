@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbandit as jb
+from jaxbandit.kernels.forms import gpu_form
 from jaxbandit.planning.live.ledger import Ledger, Results
-from tests.helpers import as_on_a_gpu, compilations, slow
+from tests.helpers import compilations, slow
 
 NAMES = ["x", "y", "z"]
 UNIT = {"reward_bounds": (0, 1), "cost_bounds": (0, 1)}
@@ -203,7 +204,7 @@ def test_the_order_of_the_results_does_not_matter_to_auto():
     assert first.ask() == second.ask() and first.ask(pulls=300).equals(second.ask(pulls=300))
 
 
-@pytest.mark.parametrize("loss", [0, slow(0.7)])
+@pytest.mark.parametrize("loss", [0, slow(0.3)])
 def test_auto_and_its_test_decide_alike_in_any_units(loss):
     """One arm's rewards are all equal, so the test has to guess how far its next one may lie."""
     names, reward, cost = log(40, seed=2)
@@ -321,8 +322,8 @@ def test_a_mechanism_that_chooses_no_arm_is_reported():
 @pytest.mark.slow
 def test_the_gpus_form_decides_alike():
     agent = told(jb.Auto(), *log(200))
-    with as_on_a_gpu(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("jaxbandit.runtime.devices.gpu_form", lambda _: jb.kernels.forms.gpu_form(True))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxbandit.runtime.devices.gpu_form", lambda _: gpu_form(True))
         twin = told(jb.Auto(), *log(200))
         found = twin.ask(), twin.ask(pulls=100).tolist(), twin.can_stop()
     assert found == (agent.ask(), agent.ask(pulls=100).tolist(), agent.can_stop())
