@@ -109,8 +109,10 @@ def begin_batch(
 
     verdict = task.sureness and judge(stats, bits, task.sureness, task.top)
     chosen_state, chosen = mechanism.choose_batch(fresh_containers(state), stats, bits, replace(task, verdict=verdict))
+    if not jnp.issubdtype(dtype := jnp.result_type(chosen), jnp.integer):
+        raise TypeError(f"{type(mechanism).__name__}.choose_batch must give arms as integers, not {dtype}")
     # Any negative number spoils the trial, since a batch cannot stop one.
-    chosen = jnp.broadcast_to(jnp.maximum(chosen, choose.NO_ARM), bits.shape)
+    chosen = jnp.broadcast_to(jnp.maximum(chosen, choose.NO_ARM), bits.shape).astype(jnp.int32)
     if verdict:
         chosen_state, chosen = tree_where(verdict.is_sure, (state, jnp.int32(choose.SURE)), (chosen_state, chosen))
     is_warming = jnp.broadcast_to(stats.round <= mechanism.warm_up(task) * task.arms, bits.shape)

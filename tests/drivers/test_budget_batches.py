@@ -17,6 +17,7 @@ from jaxbandit.drivers.sums.spending import sure_to_fit
 from jaxbandit.runtime.jobs import make_jobs
 from jaxbandit.runtime.runner import Runner
 from tests.helpers import (
+    as_on_a_gpu,
     assert_same_means,
     assert_same_runs,
     driver_of,
@@ -92,6 +93,7 @@ AT_ONCE = {
     "bernoulli": (RARE_COSTS, 600, Counts),
     "constant": (FAR_APART, 700, Counts),
     "discrete": (jb.Problem(jb.Bernoulli([0.5, 0.5]), jb.Discrete([0.1, 3], [[0.9, 0.1], [0.89, 0.11]])), 4000, Counts),
+    "pair": (jb.Problem(jb.BernoulliPair([0.5, 0.3], [0.5, 0.3], correlation=0.5)), 1500, Counts),
     "gaussian": (jb.Problem(jb.Gaussian([0.5, 0.05]), jb.Constant([1, 0.1])), 300.05, NormalMoments),
 }
 
@@ -157,6 +159,38 @@ def test_problems_that_share_a_tile_keep_their_own_trials():
     together = jb.regret(dict(zip("abcd", problems, strict=True)), HASTY, **options).table.regret
     alone = [regret for problem in problems for regret in jb.regret(problem, HASTY, **options).table.regret]
     np.testing.assert_allclose(together, alone, rtol=1e-6)
+
+
+class Leaning(jb.TopTwo):
+    """It has a real hyperparameter to sweep, and a memory of each arm."""
+
+    lean: float = 1.0
+
+    def init_arm(self):
+        return 0.0
+
+    def observe_arm(self, memory, reward, cost):
+        return memory / 2 + reward
+
+    def choose_batch(self, state, stats, bits, task):
+        return state, jnp.argmax(stats.memory - self.lean * jnp.log(stats.pulls), 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_x64", [False, True])
+def test_a_sweep_of_a_mechanism_with_a_memory_makes_the_trials_of_the_loop(is_x64):
+    mechanism, options = Leaning(batches=1, lean=[0.3, 3]), {"budget": [30, 400], "trials": 16}
+    assert type(driver_of(TINY, mechanism, budget=400)) is BudgetBatches
+    with jax.enable_x64(is_x64):
+        assert_same_runs(jb.simulate(TINY, mechanism, **options), simulate_by_scan(TINY, mechanism, **options))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("problem", "budget"), [(RARE_COSTS, 600), (LOG, 700)], ids=["counted", "pulled"])
+def test_a_gpu_with_64_bits_makes_the_same_trials(problem, budget):
+    with as_on_a_gpu(), jax.enable_x64():
+        runs = jb.simulate(problem, HASTY, budget=budget, trials=16)
+    assert_same_runs(runs, jb.simulate(problem, HASTY, budget=budget, trials=16), any_order=True)
 
 
 @pytest.mark.slow

@@ -100,16 +100,25 @@ def test_a_tournament_that_cannot_pause_makes_the_same_trials():
     ids=["rcb", "elimination", "elimination of a log", "auto", "m-ucb", "thompson"],
 )
 def test_a_gpu_waits_for_the_host_only_between_blocks_of_fixed_length(problem, mechanism, passes):
-    (job,) = make_jobs(problem, mechanism, "rounds", [1000])
+    assert set(passes_for_each_wait(problem, mechanism, "rounds", [1000])) == {passes}
+
+
+def test_batches_under_a_budget_wait_only_between_blocks_of_sweeps_or_of_batches():
+    assert passes_for_each_wait(TEN, jb.Auto(), "budget", [10**5]) == [8, BLOCK]
+
+
+def passes_for_each_wait(*study):
+    """For each of the innermost loops that wait, the length of the one fixed loop in it."""
+    (job,) = make_jobs(*study)
     run = partial(programs.run_whole, tiles=1, width=16)
     traced = jax.make_jaxpr(run)(job.planned_for(True).program(), np.uint32(0), np.zeros(2, np.uint32))
     waiting = [equation for equation in equations_in(traced.jaxpr) if waits(equation)]
-    innermost = [one for one in waiting if not any(map(waits, equations_below(one)))]
-    assert innermost
-    for equation in innermost:
+    passes = []
+    for equation in (one for one in waiting if not any(map(waits, equations_below(one)))):
         assert equation.primitive is lax.while_p
-        body = equation.params["body_jaxpr"].jaxpr.eqns
-        assert [one.params["length"] for one in body if one.primitive is lax.scan_p] == [passes]
+        (block,) = (one for one in equation.params["body_jaxpr"].jaxpr.eqns if one.primitive is lax.scan_p)
+        passes.append(block.params["length"])
+    return passes
 
 
 def waits(equation):
