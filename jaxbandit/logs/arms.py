@@ -52,6 +52,10 @@ class Pulls:
         self.idle = sizes.index[(sizes == 0).any(axis=1)].tolist()
         if self.idle:
             self.rows = self.rows[~self.rows.arm.isin(self.idle)]
+            self.notes.append(
+                f"an arm that has cost nothing yet, such as {self.idle[0]!r}, counts as new; "
+                "leave out any that are paused or free with --drop-free or --exclude"
+            )
 
     def drop_small(self, min_rows: int) -> None:
         """A row with a count stands for that many."""

@@ -46,7 +46,9 @@ def test_every_format_carries_the_verdict_and_names_stay_text(cli, tmp_path):
 
 def test_day_one_may_have_a_single_arm_with_a_cost(cli):
     saved(pd.DataFrame({"arm": ["a", "a", "b"], "reward": [3, 0, 1], "cost": [2.5, 1, 0]}))
-    records = json.loads(cli(f"{NEXT} --spend 90 --new c --format json")[1])
+    _, out, err = cli(f"{NEXT} --spend 90 --new c --format json")
+    records = json.loads(out)
+    assert "such as 'b', counts as new" in err and "--drop-free" in err
     assert [(one["arm"], one["ratio"]) for one in records] == [("a", 3 / 3.5), ("b", None), ("c", None)]
     assert min(one["spend"] for one in records) >= 15 and not records[0]["can_stop"]
     assert "at least 2 arms" in cli(f"{NEXT} --drop-free")[2]
