@@ -99,12 +99,12 @@ class Search:
         while relapse := self._walk(start, 2 * start, medium, least_step=min(1 + 2 * precision, _ROUGH_STEP)):
             start = relapse
         self._sharpen(medium, medium)
-        clear_of_teeth = self._scan_teeth(medium, precision)
+        clear_of_teeth, is_jagged = self._scan_teeth(medium, precision)
         self._sharpen(medium, fine)
         low, horizon, high = self._crossing("low"), self._crossing("error"), self._crossing("high")
         if horizon is None:
             return self._not_reached(self.curve.points[-1])
-        if clear_of_teeth and (surely_above := self._around("low")[0]):
+        if is_jagged and (surely_above := self._around("low")[0]):
             low = surely_above.horizon  # A tooth may end just after it, so nothing can be interpolated.
         # An unfinished sweep over the arms may help or harm, so each end of the interval allows for one.
         low, high = low and max(self.least, low - self.sweep), high and max(high, clear_of_teeth) + self.sweep
@@ -190,12 +190,13 @@ class Search:
         is_near = point.high > self.target / 2 and point.low < 2 * self.target
         return self.curve.at(horizon, effort) if is_near and point.reliable else point
 
-    def _scan_teeth(self, effort: float, precision: float) -> int:
-        """Where the tips of the error's teeth fall under the target, or 0 if it has none that matter."""
+    def _scan_teeth(self, effort: float, precision: float) -> tuple[int, bool]:
+        """Where the tips of the error's teeth fall under the target, or 0 if it can have none that matter; and
+        whether they stand out from the noise."""
         centre = self._crossing("error")
         # A tooth is one draw's worth of evidence, which it takes this long to make up for.
         if centre is None or (reach := min(self._outweighing_horizon(), centre / 2)) < precision * centre:
-            return 0
+            return 0, False
         for count in _SAW_POINTS:
             for share in np.arange(1, count + 1) * _GOLDEN % 1:
                 self._look(min(round(centre + share * reach), self.most), effort)
@@ -208,12 +209,13 @@ class Search:
             scatter, noise = np.var(error - slope * horizons, ddof=2), np.mean(((high - low) / WIDTH_OF_95) ** 2)
             # The points share their trials, so those of a smooth error scatter far less than their noise.
             if scatter < noise / 2:
-                return 0
-        if len(near) < 4 or (jagged_variance := scatter - noise) <= 0:
-            return 0
-        # The tips of a saw lie about two standard deviations above its middle.
-        tips = -(intercept + 2 * math.sqrt(jagged_variance)) / slope if slope < 0 else math.inf
-        return math.ceil(min(tips, centre + 2 * reach, self.most))
+                break
+        if len(near) < 4:
+            return 0, False
+        # The tips of a saw lie about two standard deviations above its middle. Noise that the points share adds
+        # nothing to their scatter, so all of that counts.
+        tips = -(intercept + 2 * math.sqrt(scatter)) / slope if slope < 0 else math.inf
+        return math.ceil(min(tips, centre + 2 * reach, self.most)), bool(scatter > noise)
 
     def _sharpen(self, medium: float, fine: float) -> None:
         while wanted := self._blurred(medium, fine):

@@ -80,9 +80,11 @@ def _frame(ax: Axes, answers: list[Needed], strip: float) -> None:
     marked = [amount for needed in answers for amount in in_money(needed) if amount]
     left = max(spends[spends > 0].min(), min(marked, default=0) * _EARLIEST)
     floor = _LOWEST * min(needed.tried.target for needed in answers)
+    errors = np.concatenate([needed.tried.error for needed in answers])
+    right = max([spends[errors >= floor].max(initial=left), *marked])
     has_costs = any(needed.tried.has_costs for needed in answers)
     ax.set(xlabel="spend" if has_costs else "rounds", ylabel="chance of picking a wrong arm")
-    ax.set(xlim=(min([left, *marked]) / 1.2, max([spends.max(), *marked]) * 1.2), ylim=(floor ** (1 / (1 - strip)), 1))
+    ax.set(xlim=(min([left, *marked]) / 1.2, right * 1.5), ylim=(floor ** (1 / (1 - strip)), 1))
     style.log_axis(ax, "x")
     ax.set_yscale("log")
     ax.axhspan(ax.get_ylim()[0], floor, color="0.96", zorder=2.1)
