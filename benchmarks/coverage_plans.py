@@ -1,7 +1,7 @@
 """How often the intervals of `rounds_needed` and `budget_needed` hold the exact answer.
 
-`python -m benchmarks.coverage_plans [SEED]` takes a few minutes. The seed draws the problems; the search was developed
-on seed 0.
+`python -m benchmarks.coverage_plans [SEED]` takes about five minutes. The seed draws the problems; the search was developed
+on seeds 0 and 1.
 """
 
 import itertools
@@ -14,7 +14,7 @@ from scipy import stats
 import jaxbandit as jb
 from benchmarks.coverage import between
 
-SEED, EACH_KIND = 1, 8
+SEED, EACH_KIND = 2, 8
 # Each problem is planned once at each of these, with seeds of its own. The defaults are 0.02, and 0.1 for a log.
 PRECISIONS = 0.02, 0.05, 0.05, 0.1, 0.1, 0.1
 # The scan for an exact answer goes back from the first of these numbers of sweeps at which the error is surely low.

@@ -27,6 +27,8 @@ _NEAR = 1.15
 _ROUGH_STEP = 1.2
 # The horizons tried within one tooth of a saw: to see whether the error is jagged, and then to measure how much.
 _SAW_POINTS = 4, 12
+# Points share their trials, so the variance of a smooth error about its line is less than this share of their noise.
+_SMOOTH = 0.5
 # Steps of the golden ratio cannot fall in time with the teeth.
 _GOLDEN = 0.618034
 # Up to this many sweeps over the arms, the error is a staircase and cannot be interpolated.
@@ -207,14 +209,14 @@ class Search:
             low, error, high = np.log([(one.low, one.error, one.high) for one in near]).T - math.log(self.target)
             slope, intercept = np.polyfit(horizons, error, 1)
             scatter, noise = np.var(error - slope * horizons, ddof=2), np.mean(((high - low) / WIDTH_OF_95) ** 2)
-            # The points share their trials, so those of a smooth error scatter far less than their noise.
-            if scatter < noise / 2:
+            if scatter < noise * _SMOOTH:
                 break
         if len(near) < 4:
             return 0, False
         # The tips of a saw lie about two standard deviations above its middle. Noise that the points share adds
-        # nothing to their scatter, so all of that counts.
-        tips = -(intercept + 2 * math.sqrt(scatter)) / slope if slope < 0 else math.inf
+        # nothing to their scatter, but leaves that middle unsure.
+        unsure = scatter if scatter < noise * _SMOOTH else scatter + noise
+        tips = -(intercept + 2 * math.sqrt(unsure)) / slope if slope < 0 else math.inf
         return math.ceil(min(tips, centre + 2 * reach, self.most)), bool(scatter > noise)
 
     def _sharpen(self, medium: float, fine: float) -> None:
