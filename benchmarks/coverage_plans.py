@@ -1,7 +1,7 @@
 """How often the intervals of `rounds_needed` and `budget_needed` hold the exact answer.
 
-`python -m benchmarks.coverage_plans [SEED]` takes about five minutes. The seed draws the problems; the search was developed
-on seeds 0 and 1.
+`python -m benchmarks.coverage_plans [SEED]` takes about five minutes. The seed draws the problems; the search was
+developed on seeds 0 and 1.
 """
 
 import itertools
