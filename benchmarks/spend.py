@@ -1,6 +1,6 @@
 """The spend that each mechanism needs for a 5% error: the first table of docs/choosing.md.
 
-python -m benchmarks.spend [--set N] [--log llm_routing.csv] [SUITE ...]
+python -m benchmarks.spend [--set N] [--brief] [--log llm_routing.csv] [SUITE ...]
 """
 
 import argparse
@@ -82,7 +82,9 @@ def main():
     parser.add_argument("suite", nargs="*", help="by default all; `rest` adds the other mechanisms to 10-arms")
     parser.add_argument("--set", type=int, default=0, help="the number of the problems' and the trials' seed")
     parser.add_argument("--log", help="a log of language models, with the columns model, source, reward and cost_usd")
+    parser.add_argument("--brief", action="store_true", help="only taking turns, TopTwo and Auto")
     given = parser.parse_args()
+    mechanisms = [jb.Uniform(), jb.TopTwo(), jb.Auto()] if given.brief else BY_BUDGET + BY_ROUNDS
     for name, problems in suites(given.set, given.log).items():
         if given.suite and name not in given.suite:
             continue
@@ -94,7 +96,7 @@ def main():
                     spend_needed(problem, mechanism, precision=precision, seed=100 * given.set + number)
                     for number, problem in enumerate(problems)
                 ]
-                for mechanism in BY_BUDGET + BY_ROUNDS
+                for mechanism in mechanisms
             }
         )
         means, over_top_two = geometric_mean(spends), spends.Auto / spends.TopTwo
