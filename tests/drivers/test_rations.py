@@ -121,7 +121,7 @@ def test_importance_sampling_finds_the_exact_error_of_two_arms(cost):
         pulls = np.arange(each, 16 * each)
         return stats.binom.pmf(counts[:, None], pulls, r) @ stats.nbinom.pmf(pulls - each, each, c)
 
-    best, other = map(earnings, rewards, costs)
+    best, other = map(earnings, rewards, costs, strict=True)
     exact = other @ (best.cumsum() - best / 2)
     problem = jb.Problem(jb.Bernoulli(rewards), cost(costs))
     (row,) = jb.error_probability(problem, ELIMINATION, budget=2 * each, method="importance", trials=20_000).records
