@@ -23,7 +23,7 @@ def next_batch(
     delta: Annotated[float, typer.Option(metavar="CHANCE", help="The risk of stopping on a wrong arm.")] = 0.05,
     tolerance: Annotated[float, typer.Option(metavar="SHARE", help="An arm this close to the best will do.")] = 0.0,
     mechanism: Annotated[
-        str, typer.Option("--mechanism", "-m", metavar="SPEC", help="What makes the split. It may need no horizon.")
+        str, typer.Option("--mechanism", "-m", metavar="SPEC", help="The rule that makes the split, such as uniform.")
     ] = "auto",
     seed: Annotated[int, typer.Option(metavar="N", help="The same log and seed give the same advice.")] = 0,
     reward_scale: o.RewardScale = None,

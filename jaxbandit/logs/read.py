@@ -11,6 +11,7 @@ from jaxbandit.logs.log import Log
 from jaxbandit.logs.request import Names, Request
 from jaxbandit.problems.problem import Problem
 lazy from jaxbandit.logs.arms import Pulls
+lazy from jaxbandit.logs.overlap import overlap_notes
 lazy from jaxbandit.logs.rows.pulls import Reader
 
 type Source = str | os.PathLike[str] | pd.DataFrame
@@ -68,7 +69,9 @@ def read_ongoing(source: Source | Sequence[Source], request: Request) -> Log:
 def _pulls(source: Source | Sequence[Source], request: Request, is_ongoing: bool) -> Pulls:
     reader = Reader(request)
     sources = [source] if isinstance(source, pd.DataFrame) else checks.as_list("source", source)
-    pulls = Pulls(pd.concat(map(reader.pulls, sources), ignore_index=True), reader.notes)
+    tables = list(map(reader.pulls, sources))
+    pulls = Pulls(pd.concat(tables, ignore_index=True), reader.notes + overlap_notes(tables))
+    del tables  # A long log must not stay in memory twice.
     _refuse_unknown(request.excluded, reader.names)
     pulls.leave_out(pulls.rows.arm.isin(request.excluded), "of excluded arms")
     pulls.drop_missing()

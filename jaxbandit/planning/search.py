@@ -15,6 +15,7 @@ from jaxbandit.planning.crossing import Search
 from jaxbandit.planning.curve import Curve, study_at
 from jaxbandit.planning.resampling import spread_over_resampled
 from jaxbandit.problems import bootstrap
+from jaxbandit.problems.laws import Counted
 from jaxbandit.problems.problem import Problem, check_problem, check_tolerance
 from jaxbandit.runtime.settings import Settings
 from jaxbandit.runtime.workers.chunks import run_here
@@ -124,7 +125,7 @@ def find(inquiry: Inquiry) -> Found:
     answer, low, high, note = search.fine(precision)
     notes, resampled_low, resampled_high = [note], None, None
     if is_log := _is_log(curve.problem):
-        notes.append(bootstrap.doubt(bootstrap.summary(curve.problem, curve.settings.seed)))
+        notes += [bootstrap.doubt(bootstrap.summary(curve.problem, curve.settings.seed)), _scatter(curve.problem)]
     if is_log and resamples and answer is not None:
         furthest = min(search.most, max(_FURTHEST * answer, _FURTHEST_ROUNDS * axis.sweep // curve.problem.arms))
         spread = spread_over_resampled(replace(search, most=furthest, impatient=True), answer, resamples)
@@ -139,6 +140,17 @@ def find(inquiry: Inquiry) -> Found:
 
 def _is_log(problem: Problem) -> bool:
     return bootstrap.row_counts(problem) is not None
+
+
+def _scatter(log: Problem) -> str:
+    """A simulation makes counted pulls independent, which the log may show that they are not."""
+    effects = log.reward.design_effects if isinstance(log.reward, Counted) else None
+    if effects is None or (effects == 1).all():
+        return ""
+    return (
+        "an arm's rows differ more than independent pulls would, as when rates move from day to day, "
+        "so a real test may need more than this"
+    )
 
 
 def _least(problem: Problem, mechanism: Mechanism, axis: Axis) -> int:

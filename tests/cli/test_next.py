@@ -3,11 +3,13 @@ import json
 from dataclasses import fields
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import jaxbandit as jb
 from jaxbandit.cli.groups import LogSource
+from jaxbandit.logs.overlap import overlap_notes
 from jaxbandit.logs.request import Request
 from tests.planning.test_advice import clicks, read
 
@@ -82,3 +84,22 @@ def test_a_mistake_is_one_line(cli, line, message):
     saved(clicks([1, 1, 1], rows=5))
     status, out, err = cli(line)
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_exports_that_overlap_are_refused_since_they_would_end_the_test_too_soon(cli):
+    tuesday = clicks([1.2, 1, 0.5], rows=40).sample(frac=1, random_state=0)
+    monday = tuesday[:90].copy()
+    monday.iloc[-6:, 1] += 1  # The latest rows were revised overnight.
+    saved(tuesday)
+    monday.to_csv("monday.csv", index=False)
+    status, out, err = cli(f"{NEXT} --log monday.csv")
+    assert (status, out) == (2, "") and "files 1 and 2 of the log seem to hold the same rows" in err
+    with pytest.raises(ValueError, match="give only the latest export"):
+        jb.advise(read([monday, tuesday]))
+
+
+@pytest.mark.parametrize(("arms", "rows", "values"), [(3, 40, 2), (3, 10, 10), (20, 2, 2), (20, 1, 3), (5, 4, 4)])
+def test_separate_days_with_equal_rows_are_not_taken_to_overlap(arms, rows, values):
+    rng, arm = np.random.default_rng(0), np.arange(arms).repeat(rows)
+    days = [pd.DataFrame({"arm": arm, "reward": rng.integers(values, size=len(arm)), "cost": 50}) for _ in range(30)]
+    assert not overlap_notes(days)

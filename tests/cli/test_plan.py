@@ -3,6 +3,7 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -99,6 +100,44 @@ def test_plan_never_recommends_an_oracle(cli):
     oracle = replace(budget("A", 10, 9, 11), oracle=True)
     _, rows, err = planned(cli, oracle, budget("B", 90, 85, 95), options="-m uniform -m uniform")
     assert standings(rows) == ["", "recommended"] and "Run B" in err
+    assert rows[1]["note"].endswith("the least, apart from any oracle")
+
+
+def test_a_single_mechanism_wins_no_contest(cli):
+    _, rows, err = planned(cli, budget("A", 90, 85, 95), options="-m uniform")
+    assert standings(rows) == [""] and "Run A" in err
+
+
+def test_a_tolerance_is_not_suggested_to_someone_who_gave_one(cli):
+    err = planned(cli, budget("A", 30, 20, 40, (10, None)), options="-m uniform --tolerance 0.05")[2]
+    assert "try a larger --tolerance." in err
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "flaw"),
+    [
+        ("a,100,0\nb,100,0", "--tolerance 0.1", "no arm has earned anything"),
+        ("a,1000,50\nb,1000,50", "", "the log's best arms tie"),
+        ("a,3,2\nb,1000,50", "", "has only 3 rows"),
+        ("a,1000,50\nb,1000,50", "--tolerance 0.1", None),
+        ("a,1000,50\nb,1000,51", "", None),
+    ],
+)
+def test_no_budget_is_advised_from_a_log_that_makes_every_test_look_short(cli, tmp_path, rows, options, flaw):
+    (tmp_path / "log.csv").write_text(f"arm,visitors,signups\n{rows}\n")
+    log = f"--log {tmp_path}/log.csv --arm arm --reward signups --count visitors"
+    with answering([rounds("A", 2, 2, 4)]):
+        status, out, err = cli(f"plan {log} -m uniform {options}")
+    assert status == 0 and out.splitlines()[0].endswith("note")
+    assert ("Run A" in err, "Do not plan" in err) == (not flaw, bool(flaw)) and (flaw or "") in err
+
+
+@pytest.mark.parametrize(("signups", "is_noted"), [([150, 450] * 2, True), ([295, 305] * 2, False)])
+def test_a_plan_says_when_counted_pulls_are_not_independent(signups, is_noted):
+    days = pd.DataFrame({"arm": list("aaaabbbbcccc"), "visitors": 1000, "signups": signups + [100] * 8})
+    log = jb.read_log(days, arm="arm", reward="signups", count="visitors")
+    note = jb.rounds_needed(log, jb.Uniform(), error=0.2, resamples=0).note
+    assert ("a real test may need more" in note) == is_noted
 
 
 def test_rounds_and_budgets_are_compared_by_what_they_spend(cli):
@@ -110,8 +149,10 @@ def test_rounds_and_budgets_are_compared_by_what_they_spend(cli):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (budget("A", 0.0012341, 0.001, 0.002), "Run A, and budget about 0.00124. It then picks a wrong arm about 5%"),
-        (budget("A", 3e9, 2e9, 4e9, (1e9, 7.001e9)), "safe side, budget 7,010,000,000."),
+        (budget("A", 0.0012341, 0.001, 0.002), "Run A, and budget about 0.00124. If it ends there, it picks"),
+        (budget("A", 3e9, 2e9, 4e9, (1e9, 7.001e9)), "so be ready for 7,010,000,000."),
+        (budget("A", 30, 20, 40, (30, 30)), "need about as much."),
+        (budget("A", 30, 20, 40), "until `jaxbandit next` says that you may stop usually takes several times as much"),
         (budget("A", 30, 20, 40, (10, None)), "it could take far more"),
         (budget("A", None, 40, None, note="not reached"), "No mechanism that you could run reached an error of 5%"),
     ],

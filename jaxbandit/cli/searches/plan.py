@@ -70,7 +70,7 @@ def plan(
     def advise() -> None:
         for name, answers in found.items():
             if len(answers) == len(mechanisms):
-                show.say(*verdict.advice(name, answers, kind))
+                show.say(*verdict.advice(name, problems[name], answers, kind, tolerance))
 
     def draw() -> None:
         if plot is not None:
@@ -110,6 +110,6 @@ def _fitted(problem: jb.Problem, mechanism: jb.Mechanism, kind: str, limit: floa
         return kind, limit
     if limit is None:
         return other, None
-    return other, limit * costs.max() if other == "budget" else int(
-        min(limit / costs[costs > 0].min(), checks.MAX_ROUNDS)
-    )
+    if other == "budget":
+        return other, limit * costs.max()
+    return other, int(min(limit / costs[costs > 0].min(), checks.MAX_ROUNDS))

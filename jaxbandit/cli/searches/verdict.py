@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, Context, Decimal
 
-from jaxbandit.planning.needed import BudgetNeeded, Needed, in_money, in_rounds
+from jaxbandit.planning.needed import BudgetNeeded, Needed, Reach, in_money, in_rounds
+from jaxbandit.problems import bootstrap
+from jaxbandit.problems.problem import Problem
 from jaxbandit.results.text import Record, Records, cell
 
 _OF_ROUNDS = "rounds", "low", "high", "resampled_low", "resampled_high"
 _OF_MONEY = "budget", "budget_low", "budget_high", "resampled_budget_low", "resampled_budget_high"
 _READ_IN_MONEY = "problem", "mechanism", *_OF_MONEY, "rounds", "oracle", "note"
+_READ_IN_ROUNDS = "problem", "mechanism", *_OF_ROUNDS, "mean_spend", "oracle", "note"
 
 
 def in_brief(problem: str | None, needed: Needed) -> str:
@@ -27,50 +30,72 @@ def records(found: Mapping[str | None, list[Needed]], kind: str, mechanisms: int
     """A column has one unit whatever the `kind`, so money has columns of its own, after those of the rounds."""
     rows = []
     for name, answers in found.items():
-        cheapest = _cheapest(answers) if len(answers) == mechanisms else []
-        for needed in answers:
-            row = ({} if name is None else {"problem": name}) | _record(needed, kind, _standing(needed, cheapest))
+        standings = _standings(answers) if len(answers) == mechanisms else [""] * len(answers)
+        for needed, standing in zip(answers, standings, strict=True):
+            row = ({} if name is None else {"problem": name}) | _record(needed, kind, standing)
             rows.append({column: value for column, value in row.items() if is_log or "resampled" not in column})
     return rows
 
 
 def for_reading(rows: Records) -> Records:
-    """A table in money leaves out the intervals for the rounds, which would only repeat those for the budget."""
-    if "budget" not in rows[0]:
-        return rows
-    return [{column: row[column] for column in _READ_IN_MONEY if column in row} for row in rows]
+    """A note may be long, so it comes last. In money, the intervals for the rounds would only repeat the budget's."""
+    columns = _READ_IN_MONEY if "budget" in rows[0] else _READ_IN_ROUNDS
+    return [{column: row[column] for column in columns if column in row} for row in rows]
 
 
-def advice(problem: str | None, answers: list[Needed], kind: str) -> list[str]:
+def advice(name: str | None, problem: Problem, answers: list[Needed], kind: str, tolerance: float) -> list[str]:
     """What to do, in sentences."""
-    opening, target = "" if problem is None else f"On {problem}: ", answers[0].tried.target
+    opening, target = "" if name is None else f"On {name}: ", f"{100 * answers[0].tried.target:g}%"
+    if flaw := _flaw_of_log(problem, tolerance):
+        return [f"Do not plan on these figures: {flaw}."]
     if not (cheapest := _cheapest(answers)):
         if all(needed.oracle for needed in answers):
             return []
         return [
-            f"{opening}No mechanism that you could run reached an error of {100 * target:g}%. Search further with "
+            f"{opening}No mechanism that you could run reached an error of {target}. Search further with "
             f"--max-{kind}, accept a larger --error, or count an arm that is nearly the best as right with --tolerance."
         ]
     needed = min(cheapest, key=lambda one: in_money(one).answer or 0)
-    reach, verb, unit = (
-        (in_money(needed), "budget", "") if kind == "budget" else (in_rounds(needed), "allow", " rounds")
-    )
-    lines = [
+    reach = in_money(needed) if kind == "budget" else in_rounds(needed)
+    verb, unit = ("budget", "") if kind == "budget" else ("allow", " rounds")
+    return [
         f"{opening}Run {needed.tried.mechanism}, and {verb} about {_rounded_up(reach.answer)}{unit}. "
-        f"It then picks a wrong arm about {100 * target:g}% of the time."
+        f"If it ends there, it picks a wrong arm at most about {target} of the time.",
+        *_other_logs(reach, unit, tolerance),
+        "A test that goes on until `jaxbandit next` says that you may stop usually takes several times as much.",
     ]
-    if reach.resampled_high is not None:
-        least, most = _rounded_up(reach.resampled_low), _rounded_up(reach.resampled_high)
-        lines.append(
-            f"That takes the log for the truth. Other logs that the same arms might have given need from {least} to "
-            f"{most}{unit}, so to be on the safe side, {verb} {most}."
+
+
+def _flaw_of_log(problem: Problem, tolerance: float) -> str:
+    """Why a replay of this log would make any test look short, however many times it is resampled."""
+    if bootstrap.row_counts(problem) is None:
+        return ""
+    if few_rows := bootstrap.hidden_noise(problem):
+        return f"{few_rows}. Collect {bootstrap.LEAST_ROWS} rows an arm first, or leave such arms out with --min-rows"
+    if not problem.reward.mean.any():
+        return "no arm has earned anything yet, so every pick counts as right. Collect more rows first"
+    if not tolerance and problem.correct().sum() > 1:
+        return (
+            "the log's best arms tie, so any of them counts as right. "
+            "Collect more rows, or say with --tolerance how small a difference does not matter"
         )
-    elif reach.resampled_low is not None:
-        lines.append(
-            "That takes the log for the truth. In other logs that the same arms might have given, the leaders are too "
-            "close to tell apart, so it could take far more. If a near miss will do, try --tolerance 0.05."
-        )
-    return lines
+    return ""
+
+
+def _other_logs(reach: Reach, unit: str, tolerance: float) -> list[str]:
+    if reach.resampled_low is None:
+        return []
+    opening = "That takes the log for the truth. Other logs that the same arms might have given"
+    if reach.resampled_high is None:
+        remedy = "a larger --tolerance" if tolerance else "--tolerance 0.05"
+        return [
+            f"{opening} have leaders too close to tell apart, so it could take far more. "
+            f"If a near miss will do, try {remedy}."
+        ]
+    least, most = _rounded_up(reach.resampled_low), _rounded_up(reach.resampled_high)
+    if least == most:
+        return [f"{opening} need about as much."]
+    return [f"{opening} need from {least} to {most}{unit}, so be ready for {most}."]
 
 
 def _record(needed: Needed, kind: str, standing: str) -> Record:
@@ -94,13 +119,18 @@ def _cheapest(answers: list[Needed]) -> list[Needed]:
     return [needed for needed, money in usable if (money.low or 0) <= ceiling]
 
 
-def _standing(needed: Needed, cheapest: list[Needed]) -> str:
-    rivals = [other.tried.mechanism for other in cheapest if other is not needed]
-    if len(rivals) == len(cheapest):
-        return ""
-    if rivals:
-        return f"level with {', '.join(rivals)}: their spends cannot be told apart"
-    return "recommended: it spends the least"
+def _standings(answers: list[Needed]) -> list[str]:
+    """How each mechanism compares with the others, if there are any."""
+    cheapest, has_oracle = _cheapest(answers), any(needed.oracle for needed in answers)
+
+    def standing(needed: Needed) -> str:
+        if len(answers) == 1 or not any(one is needed for one in cheapest):
+            return ""
+        if rivals := [other.tried.mechanism for other in cheapest if other is not needed]:
+            return f"level with {', '.join(rivals)}: their spends cannot be told apart"
+        return "recommended: it spends the least" + ", apart from any oracle" * has_oracle
+
+    return list(map(standing, answers))
 
 
 def _rounded_up(amount: float | None) -> str:

@@ -11,6 +11,7 @@ lazy from matplotlib import pyplot
 lazy from matplotlib.figure import Figure
 
 from jaxbandit import checks
+from jaxbandit.logs import overlap
 from jaxbandit.logs.log import Log
 from jaxbandit.logs.request import names_in
 from jaxbandit.mechanisms.base import Mechanism
@@ -153,10 +154,13 @@ def advise(
 
 
 def _checked_log(log: object) -> Log:
+    if not isinstance(log, Log | Problem):
+        raise TypeError(f"advise takes what jb.read_log returns, not {type(log).__name__}")
+    # Rows that count twice would pass for more evidence, and end the test too soon.
+    if repeated := [note for note in log.notes if note.endswith(overlap.ADVICE)]:
+        raise ValueError(repeated[0])
     if isinstance(log, Log):
         return log
-    if not isinstance(log, Problem):
-        raise TypeError(f"advise takes what jb.read_log returns, not {type(log).__name__}")
     if bootstrap.row_counts(log) is None:
         raise ValueError("this problem does not come from a log, so there are no results to go by; use jb.read_log")
     return Log(log.reward, log.cost, log.names, log.notes)
