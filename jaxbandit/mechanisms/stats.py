@@ -127,10 +127,16 @@ class Stats:
     @property
     def ratio_var(self) -> Array:
         """The variance of one sample's ratio, by the delta method: var(reward − ratio·cost)/c². 0 where c is."""
+        squares = self.residual_squares
+        return jnp.where(squares > 0, squares / (self.cost_mean**2 * jnp.maximum(self.pulls - 1, 1)), 0)
+
+    @property
+    def residual_squares(self) -> Array:
+        """The sum of (reward − ratio·cost)² over an arm's pulls; 0 if that is only rounding or the ratio is ±∞."""
         (rr, cc, rc), ratio = self.centred_squares, self.ratio
         apart = rr + cc * ratio * ratio
-        v = apart - 2 * rc * ratio
-        return jnp.where(v > 1e-6 * apart, v / (self.cost_mean**2 * jnp.maximum(self.pulls - 1, 1)), 0)
+        squares = apart - 2 * rc * ratio
+        return jnp.where(squares > 1e-6 * apart, squares, 0)
 
     def _moment(self, which: int) -> Array:
         return self.centred_squares[which] / jnp.maximum(self.pulls - 1, 1)

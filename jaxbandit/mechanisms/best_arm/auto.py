@@ -101,12 +101,9 @@ def _own_sizes(stats: Stats) -> tuple[Array, Array]:
 
     u is the reward sum times `relative_var` over the pulls, written with as few divisions as it can be.
     """
-    (rr, cc, rc), n, reward = stats.centred_squares, stats.pulls, stats.reward_sum
-    ratio, factor = reward / stats.cost_sum, n / jnp.maximum(n - 1, 1) / jnp.maximum(reward, _TINY)
-    apart = rr + cc * ratio * ratio
-    v = apart - 2 * rc * ratio
-    # Where the reward is in proportion to the cost, all that is left is rounding.
-    return materialize((jnp.where(v > 1e-6 * apart, v * factor, 0), stats.reward_mean + rr * factor))
+    n, reward_squares = stats.pulls, stats.centred_squares[0]
+    factor = n / jnp.maximum(n - 1, 1) / jnp.maximum(stats.reward_sum, _TINY)
+    return materialize((stats.residual_squares * factor, stats.reward_mean + reward_squares * factor))
 
 
 def _signed_beliefs(stats: Stats) -> tuple[Array, Array, Array]:
