@@ -83,3 +83,13 @@ def test_a_later_release_resumes_all_but_what_it_lists(tmp_path, monkeypatch):
         assert_refused(path, "new ties", "error", **options)
     monkeypatch.setattr("jaxbandit.version.__version__", "0.1.9")
     assert_refused(path, "later than this one", "error", **options)
+
+
+def test_auto_has_changed_under_delta_too_since_it_names_another_arm_at_the_cap(tmp_path, monkeypatch):
+    path, problem = tmp_path / "sure.json", jb.Problem(jb.Bernoulli([0.5, 0.4]))
+    options = {"delta": 0.1, "rounds": 20, "checkpoint": path}
+    with monkeypatch.context() as patch:
+        patch.setattr("jaxbandit.version.__version__", "0.4.0")
+        jb.error_probability(problem, jb.Auto(), trials=64, **options)
+    with pytest.raises(ValueError, match=r"0\.5\.0 changed the figures of Auto"):
+        jb.error_probability(problem, jb.Auto(), trials=128, **options)

@@ -44,8 +44,8 @@ def _has_batches_under_a_budget(job: Job) -> bool:
     return _has_batches(job) and job.setup.rounds[0] is None
 
 
-def _is_auto_to_a_horizon(job: Job) -> bool:
-    return isinstance(job.mechanisms[0], Auto) and job.setup.stoppings[0].sureness is None
+def _is_auto(job: Job) -> bool:
+    return isinstance(job.mechanisms[0], Auto)
 
 
 CHANGES = [
@@ -54,7 +54,7 @@ CHANGES = [
     Change("0.3.0", _is_thompson, "its Beta draws take fewer random bits, though their law is the same"),
     Change("0.4.0", _has_batches, "its batches now grow with the pulls so far, so that it needs no horizon"),
     Change("0.5.0", _has_batches_under_a_budget, "under a budget it now weighs what each pull costs"),
-    Change("0.5.0", _is_auto_to_a_horizon, "it has a new rule, which needs fewer pulls"),
+    Change("0.5.0", _is_auto, "it has a new rule for pulling arms, and for naming one at the horizon"),
 ]
 
 
