@@ -95,6 +95,7 @@ BAD_RESULTS = [
     ((NAMES, [1, 1, 1], [1, 1, -1]), ValueError, "cost of arm 'z' at position 2 is -1"),
     ((NAMES, np.ma.array([1, 1, 1], mask=[0, 1, 0]), 1), ValueError, "reward of arm 'y' at position 1 is nan"),
     ((NAMES, pd.Series([1, None, 1], dtype="Int64"), 1), ValueError, "at position 1 is nan"),
+    ((NAMES, 1, pd.array([1, 1, None], "Int64")), ValueError, "at position 2 is nan"),
     ((NAMES, [1, None, 1], 1), TypeError, "reward must be a number, not None"),
     (("x", "1", 1), TypeError, "reward must be a number, not '1'"),
     (("x", 1, np.array([1], "timedelta64[ns]")), TypeError, "cost must hold numbers"),

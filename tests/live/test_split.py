@@ -53,6 +53,9 @@ def test_pending_pulls_spread_the_asks():
     for pending, words in [(["w"], "unknown arm 'w'"), ({"x": -1}, "whole numbers"), ({"x": 0.5}, "whole numbers")]:
         with pytest.raises(ValueError, match=words):
             agent.ask(pending=pending)
+    # These amounts are whole numbers, so they could pass for counts.
+    with pytest.raises(ValueError, match="this is a split of money"):
+        agent.ask(pending=jb.Agent(jb.UCB1(), NAMES).ask(spend=3 * 2**20))
 
 
 def test_day_one_is_even():

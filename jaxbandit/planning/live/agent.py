@@ -17,6 +17,7 @@ from jaxbandit.planning.live.laws import Stated
 from jaxbandit.planning.live.ledger import COST, REWARD
 from jaxbandit.planning.live.position import Position
 from jaxbandit.planning.live.split import split_pulls, split_spend
+from jaxbandit.planning.live.stalls import check_not_free, pulls_for_the_test
 from jaxbandit.planning.live.told import checked_pending, checked_results
 from jaxbandit.problems.ratios import ratio
 from jaxbandit.scan.stopping import check_horizons, check_sureness
@@ -69,6 +70,7 @@ class Agent:
         experiment.check()
         self._now = Position.first(experiment)
         self._sure_arm: int | None = None  # the leader, if `can_stop` has been sure of it since the last result
+        self._least_pulls = np.zeros(len(names), np.int64)  # that the latest `can_stop` wants each arm to reach
 
     @property
     def arms(self) -> list[Name]:
@@ -102,20 +104,25 @@ class Agent:
         """The arm that the mechanism names now, or the one that `can_stop` is sure of. None before the first result."""
         if not self.pulls:
             return None
-        # With no tolerance, an arm that passes the test at any delta passes it at 1.
-        arm = self._now.sure_leader(Sureness(1, 0)) if self._sure_arm is None else self._sure_arm
-        return self._experiment.arms.names[self._now.recommended() if arm is None else arm]
+        if (arm := self._sure_arm) is None:
+            # With no tolerance, an arm that passes the test at any delta passes it at 1.
+            verdict = self._now.verdict(Sureness(1, 0))
+            arm = int(verdict.leader[0]) if verdict.is_sure[0] else self._now.recommended()
+        return self._experiment.arms.names[arm]
 
     def can_stop(self, delta: float = 0.05, tolerance: float = 0.0) -> bool:
         """Whether the results settle that `best` is the best arm, or within the share `tolerance` of its ratio.
 
-        `delta` is the chance of error that the test aims for, however often it is made.
+        `delta` is the chance of error that the test aims for, however often it is made. If only arms that `Auto` or
+        `TopTwo` has starved of pulls hold the test up, the next asks go to those first.
         """
         sureness = check_sureness(checks.real("delta", delta), tolerance, has_cap=True)
         assert sureness is not None
-        if (leader := self._now.sure_leader(sureness)) is not None:
-            self._sure_arm = leader
-        return leader is not None
+        verdict = self._now.verdict(sureness)
+        if verdict.is_sure[0]:
+            self._sure_arm = int(verdict.leader[0])
+        self._least_pulls = pulls_for_the_test(self._now, verdict)
+        return bool(verdict.is_sure[0])
 
     def tell(self, arm: ArrayLike, reward: ArrayLike, cost: ArrayLike | None = None, *, times: ArrayLike = 1) -> None:
         """Add the result of one pull, or arrays with an entry for each pull. With no `cost`, a pull costs 1, or its
@@ -138,21 +145,23 @@ class Agent:
     ) -> Name | pd.Series:
         """The name of the next arm to pull, or a Series by arm that shares out so many `pulls` or so much `spend`.
 
-        Asking changes nothing, so it gives the same answer until the next `tell`. To plan around pulls whose results
-        have not come yet, give them as `pending`: a list of their arms, or their number by arm.
+        Asking changes nothing, so asking again gives the same answer. To plan around pulls whose results have not come
+        yet, give them as `pending`: a list of their arms, or their number by arm.
         """
         if pulls is not None and spend is not None:
             raise TypeError("give ask either pulls or spend, to say how large the batch is, but not both")
         waiting, names = checked_pending(self._experiment.arms, pending), self._experiment.arms.names
+        owed = np.maximum(self._least_pulls - self._now.told.pulls - waiting, 0)
         if pulls is not None:
-            shares = split_pulls(self._now, checks.whole("pulls", pulls, 1, checks.MAX_ROUNDS), waiting)
+            shares = split_pulls(self._now, checks.whole("pulls", pulls, 1, checks.MAX_ROUNDS), waiting, owed)
             return pd.Series(shares, self._index(), name="pulls")
         if spend is not None:
-            amounts = split_spend(self._now, checks.positive("spend", spend), waiting)
+            amounts = split_spend(self._now, checks.positive("spend", spend), waiting, owed)
             return pd.Series(amounts, self._index(), name="spend")
-        arm = int(split_pulls(self._now, 1, waiting).argmax()) if waiting.any() else self._now.next_arm
+        arm = int(split_pulls(self._now, 1, waiting, owed).argmax()) if (waiting + owed).any() else self._now.next_arm
         if not 0 <= arm < len(names):
             raise self._experiment.refusal(arm)
+        check_not_free(self._now, arm)
         return names[arm]
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from jaxbandit import checks
 from jaxbandit.kernels import choose
 from jaxbandit.mechanisms.batched import BatchedMechanism, interrupted
 from jaxbandit.mechanisms.scheduled import Schedule
-from jaxbandit.mechanisms.stats import Sureness
+from jaxbandit.mechanisms.stats import Sureness, Verdict
 from jaxbandit.mechanisms.structure import declares, still_holds
 from jaxbandit.mechanisms.turn_taking import TurnTakingMechanism
 from jaxbandit.planning.live import steps
@@ -69,14 +69,13 @@ class Position:
         loop, trial = self._loop_at(self.told)
         return int(self.experiment.run(steps.recommend, self.sides, loop, trial)[0])
 
-    def sure_leader(self, sureness: Sureness) -> int | None:
+    def verdict(self, sureness: Sureness) -> Verdict:
         """The test measures values with no stated bound by the largest so far, so that the units do not matter."""
         experiment = self.experiment
         sides, terms = experiment.sides(self.told, rescales=True), Sureness(*(leaf(x, np.float32) for x in sureness))
         sums = experiment.trial(sides, self.told, self.carried._replace(memory=())).sums
         arguments = experiment.environment(sides), sums, experiment.bits, terms
-        leader = int(steps.run(steps.sure_leader, *arguments, top=experiment.top)[0])
-        return None if leader == choose.NO_ARM else leader
+        return steps.run(steps.verdict, *arguments, top=experiment.top)
 
     def after(self, results: Results) -> Position:
         """Only a mechanism that keeps more than the sums has to step through the results."""

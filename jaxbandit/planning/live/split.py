@@ -20,14 +20,14 @@ from jaxbandit.scan.stopping import ROUND_LIMIT, Budget
 _ROUNDING = 1e-9
 
 
-def split_pulls(position: Position, pulls: int, pending: Integers) -> Integers:
-    """[K], which add up to `pulls`."""
+def split_pulls(position: Position, pulls: int, pending: Integers, owed: Integers) -> Integers:
+    """[K], which add up to `pulls`. The `pending` pulls [K] come before the batch, and the `owed` ones first in it."""
     if 0 < (left := _rounds_left(position, pending)) < pulls:
         raise ValueError(f"the agent has {left:,} rounds left, so it cannot share out {pulls:,} pulls; ask for fewer")
-    return apportioned(pulls, _weights(position, pending, pulls=pulls), _rng(position))
+    return apportioned(pulls, _weights(position, pending, owed, pulls=pulls), _rng(position))
 
 
-def split_spend(position: Position, spend: float, pending: Integers) -> Floats:
+def split_spend(position: Position, spend: float, pending: Integers, owed: Integers) -> Floats:
     """[K], which add up to `spend` in any order, since each is a whole multiple of its last bit."""
     budget, spent = position.experiment.budget or math.inf, position.told.spent
     if spent < budget < (spent + spend) * (1 - _ROUNDING):
@@ -35,7 +35,7 @@ def split_spend(position: Position, spend: float, pending: Integers) -> Floats:
             f"the agent has {budget - spent:.9g} of its budget left, so it cannot share out {spend:.9g}; ask for less"
         )
     unit = math.ulp(spend)
-    units = apportioned(int(spend / unit), _weights(position, pending, spend=spend), _rng(position))
+    units = apportioned(int(spend / unit), _weights(position, pending, owed, spend=spend), _rng(position))
     return units.astype(np.float64) * unit
 
 
@@ -43,7 +43,9 @@ def _rounds_left(position: Position, pending: Integers) -> int:
     return (position.experiment.rounds or ROUND_LIMIT) - position.told.rounds - int(pending.sum())
 
 
-def _weights(position: Position, pending: Integers, pulls: int | None = None, spend: float | None = None) -> Floats:
+def _weights(
+    position: Position, pending: Integers, owed: Integers, pulls: int | None = None, spend: float | None = None
+) -> Floats:
     """[K]: in proportion to each arm's part of the batch. If the horizon comes first, that is its part until then."""
     experiment, told, fed, sides = position.experiment, position.told, position.fed, position.sides
     arms, budget, room = len(experiment.arms), experiment.budget or math.inf, _rounds_left(position, pending)
@@ -63,6 +65,9 @@ def _weights(position: Position, pending: Integers, pulls: int | None = None, sp
     # With no result, a rule that went on past its first sweep would only favour the arms that won its ties.
     if not told.rounds and not declares(loop.mechanism, "is_blind") and (pulls is None or pulls > arms):
         return weights
+    size, owed_parts = pulls or (spend or 0) / scale, owed * weights
+    if owed.any() and owed_parts.sum() >= size:
+        return owed_parts
 
     now = Imagined.of(position.carried, fed.pulls, told.spent / scale)
     if pending.any():
@@ -73,7 +78,9 @@ def _weights(position: Position, pending: Integers, pulls: int | None = None, sp
     if not made.any() or now.refusal[0] not in (0, choose.STOP):
         raise experiment.refusal(int(now.refusal[0]) or choose.STOP)
     parts = np.asarray(made)[:, 0] * weights
-    return _evened(parts, np.vstack([told.pulls, pending, means, moments])) if is_top_two else parts
+    if is_top_two:
+        parts = _evened(parts, np.vstack([told.pulls, pending, means, moments]))
+    return owed_parts + parts * (size - owed_parts.sum()) / parts.sum() if owed.any() else parts
 
 
 def _evened(parts: Floats, traits: Floats) -> Floats:

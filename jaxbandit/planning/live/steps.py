@@ -16,7 +16,7 @@ from jaxbandit.kernels.compensated import Compensated
 from jaxbandit.kernels.lanes import take, tree_where, where_any
 from jaxbandit.mechanisms.batched import BatchedMechanism
 from jaxbandit.mechanisms.index import IndexMechanism
-from jaxbandit.mechanisms.stats import Sureness, affordable
+from jaxbandit.mechanisms.stats import Sureness, Verdict, affordable
 from jaxbandit.mechanisms.sureness.rule import judge
 from jaxbandit.problems.laws import RunningSum, Sampler
 from jaxbandit.problems.laws.constant import ConstantSampler
@@ -144,10 +144,8 @@ def recommend(loop: Loop, trial: TrialState) -> Array:
     return jnp.where(is_known, named, choose.best(stats.standing, loop.bits.on(streams.RECOMMEND), among=is_pulled))
 
 
-def sure_leader(environment: Environment, sums: SufficientStats, bits: Bits, sureness: Sureness, top: int) -> Array:
-    """[1]: the leader if the test of sureness is passed, or else NO_ARM."""
+def verdict(environment: Environment, sums: SufficientStats, bits: Bits, sureness: Sureness, top: int) -> Verdict:
     stats = environment.stats(sums)
     # Nothing says that a random cost is independent of its reward, so their covariance must be estimated.
     stats = replace(stats, is_bernoulli=stats.is_bernoulli and not (stats.cost_is_random and stats.reward_is_random))
-    verdict = judge(stats, bits, sureness, top)
-    return jnp.where(verdict.is_sure, verdict.leader, choose.NO_ARM)
+    return judge(stats, bits, sureness, top)

@@ -38,6 +38,8 @@ def checked_results(
 def checked_pending(arms: Arms, pending: object) -> Integers:
     """[K]: the pulls that are under way, from a list of their arms, or from a dict or a Series of counts by arm."""
     if hasattr(pending, "keys"):
+        if getattr(pending, "name", None) == "spend":
+            raise ValueError("pending counts pulls, but this is a split of money; give the pulls that it buys by arm")
         by_number = arms.by_number(pending)
         listed = _column("pending", [by_number.get(number, 0) for number in range(len(arms))])
         return _counts("pending", _floats("a count of pending pulls", listed))
@@ -48,8 +50,10 @@ def checked_pending(arms: Arms, pending: object) -> Integers:
 def _column(name: str, given: object) -> np.ndarray:
     """An array with one axis, or with none for a single value."""
     if hasattr(given, "__array__"):
-        # A masked entry is a missing one, whatever number lies under the mask.
-        column = np.asarray(given.astype(object).filled(np.nan) if np.ma.is_masked(given) else given)  # type: ignore[attr-defined]
+        if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
+            # A masked entry is a missing one, whatever number lies under the mask.
+            given = np.ma.filled(given.astype(object), np.nan)
+        column = np.asarray(given)
     elif checks.is_list(given) and not isinstance(given, Set | bytes):
         # NumPy would turn every entry into text if one of them were.
         column = np.fromiter(given, object)
