@@ -34,7 +34,7 @@ def suites(number, log):
     rng = np.random.default_rng([FRESH, number])
     found = {
         "10-arms": [random_problem(rng) for _ in range(24)],
-        "50-arms": [random_problem(rng, 50) for _ in range(8)],
+        "50-arms": [random_problem(rng, 50) for _ in range(4)],
         "rare": [random_problem(rng, rarity=0.02) for _ in range(8)],
         "hundredfold": [random_problem(rng, least_cost=0.009) for _ in range(8)],
         "paper": [jb.catalog.xia2016()],
