@@ -12,7 +12,9 @@ UNEVEN = jb.Problem(jb.Beta([2, 3, 2, 4], [30, 3, 7, 2]), jb.Beta([2, 4, 3, 6], 
 
 
 @pytest.mark.parametrize(
-    ("mechanism", "warm_up", "choose"), [(jb.TopTwo(), 9, plain.top_two_arm), (jb.Auto(), 3, plain.auto_arm)], ids=repr
+    ("mechanism", "warm_up", "choose"),
+    [(jb.TopTwo(), 9, plain.top_two_arm), (jb.Auto(), 3, plain.auto_arm)],
+    ids=["TopTwo", "Auto"],
 )
 def test_under_a_budget_each_equals_its_scalar_reference(mechanism, warm_up, choose):
     budget, runs = 35, jax.device_get(jb.simulate(UNEVEN, mechanism, budget=35, trials=32))
