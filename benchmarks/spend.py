@@ -84,11 +84,14 @@ def main():
     parser.add_argument("--log", help="a log of language models, with the columns model, source, reward and cost_usd")
     parser.add_argument("--brief", action="store_true", help="only taking turns, TopTwo and Auto")
     given = parser.parse_args()
-    mechanisms = [jb.Uniform(), jb.TopTwo(), jb.Auto()] if given.brief else BY_BUDGET + BY_ROUNDS
     for name, problems in suites(given.set, given.log).items():
         if given.suite and name not in given.suite:
             continue
-        # The noise of a suite's figure is then about 1%.
+        # Those that plan by rounds would need millions of them where the costs are far apart or the rewards are rare.
+        mechanisms = BY_BUDGET + BY_ROUNDS if name in ("10-arms", "paper") else BY_BUDGET
+        if given.brief:
+            mechanisms = [jb.Uniform(), jb.TopTwo(), jb.Auto()]
+        # A suite's figure is then right to about 2%.
         precision = min(0.03 * len(problems) ** 0.5, 0.1)
         spends = pd.DataFrame(
             {
