@@ -43,7 +43,8 @@ DRIVERS = {
         "Turns": "uniform epsilon-first",
         "Retries": "bts",
         "Rationing": "se halving sar",
-        "Scan": "ucb-bv2 kube top-two auto",
+        "BudgetBatches": "top-two auto",
+        "Scan": "ucb-bv2 kube",
     },
 }
 CASES = {(name, kind): driver for kind in DRIVERS for driver, names in DRIVERS[kind].items() for name in names.split()}
